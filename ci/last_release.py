@@ -10,9 +10,11 @@ from builds import build_wheel, unpack, uv_build
 from common import ROOT, WORK, attempt, emptied, require, run
 from environments import Environment
 
-RELEASE = "15ce2eb"  # 0.1.0
+RELEASE = "0b7a257"  # 0.2.0
 FOLDER = WORK / f"release-{RELEASE}"
 PYTHON_BLOCK = re.compile(r"^```python\n(.*?)^```$", re.S | re.M)
+# A file is written in the newest format, whose number the released manual cannot know.
+FORMAT_NUMBER = re.compile(r'^assert .*document\["format"\].*$', re.M)
 
 
 def released_source() -> Path:
@@ -34,7 +36,8 @@ def manual_as_scripts(source: Path) -> list[Path]:
     folder = emptied(FOLDER / "manual")
     for page in [source / "README.md", *source.glob("docs/*.md")]:
         if blocks := PYTHON_BLOCK.findall(page.read_text("utf-8")):
-            (folder / f"page-{page.stem}.py").write_text("\n".join(blocks), "utf-8")
+            code = FORMAT_NUMBER.sub("", "\n".join(blocks))
+            (folder / f"page-{page.stem}.py").write_text(code, "utf-8")
     return sorted(folder.iterdir())
 
 

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 from sklearn.linear_model import LogisticRegression
 
 import minrisk
@@ -31,16 +32,19 @@ def models() -> Iterator[tuple[str, Any, Any]]:
     """A name, a fitted model and rows for it."""
     cost = minrisk.Cost([[0, 1, 7], [2, 0, 1], [3, 1, 0]]).with_action("ask", 0.4)
     stakes = {"cost": cost, "priors": {"low": 0.5, "middle": 0.3, "high": 0.2}}
-    for model, X in [
+    learners = [
         (minrisk.NaiveBayes(kinds={"x": "gaussian", "n": "categorical"}, **stakes), MIXED),
         (minrisk.HistogramBayes(bins=2, **stakes), MIXED),
         (minrisk.TreeAugmentedBayes(**stakes), MIXED),
+        (minrisk.BoostedBayes(**stakes), MIXED),
+        (minrisk.NaiveBayes(kinds={"x": "kernel", "n": "poisson"}, alpha="prior"), MIXED),
         (minrisk.LDA(ddof=1, **stakes), NUMBERS),
         (minrisk.QDA(shrinkage="auto", **stakes), NUMBERS),
         (minrisk.MultinomialBayes(**stakes), NUMBERS),
         (minrisk.MinRiskClassifier(LogisticRegression(), **stakes), NUMBERS),
-    ]:
-        name = type(model).__name__
+    ]
+    for number, (model, X) in enumerate(learners):
+        name = f"{type(model).__name__}-{number}"
         yield name, model.fit(X, LABELS), X
         if hasattr(model, "partial_fit"):
             stream = type(model)().partial_fit(NUMBERS[:300], LABELS[:300])
@@ -49,6 +53,20 @@ def models() -> Iterator[tuple[str, Any, Any]]:
     yield "counts", minrisk.HistogramBayes.from_counts([[1, 4, 9], [5, 3, 1]], bins=[1, 3]), x
     yield "LDA-given", minrisk.LDA.from_params([[1], [3]], [[2]]), x
     yield "QDA-given", minrisk.QDA.from_params([[1], [3]], [[[1]], [[4]]]), x
+    yield "KnownBayes", minrisk.KnownBayes({"low": stats.gamma(2), "high": stats.gamma(4)}), x
+    yield from policies()
+
+
+def policies() -> Iterator[tuple[str, Any, Any]]:
+    cost = minrisk.Cost.zero_one().with_action("ask", 0.1 + 0.02 * minrisk.col("n"))
+    limits = [minrisk.Limit("ask", 0.1, per="town"), minrisk.Limit("high", 0.1, among="low")]
+    X = NUMBERS.assign(town=MIXED["town"])
+    for name, source in [
+        ("Policy", minrisk.NaiveBayes().fit(X, LABELS)),
+        ("Policy-foreign", LogisticRegression().fit(NUMBERS, LABELS)),
+    ]:
+        policy = minrisk.Policy(source, cost, limits=limits, calibration="logistic")
+        yield name, policy.fit(X, LABELS), X
 
 
 def answers(model: Any, X: Any) -> list[Any]:
@@ -58,7 +76,7 @@ def answers(model: Any, X: Any) -> list[Any]:
 def save(folder: Path) -> None:
     for name, model, X in models():
         (folder / f"{name}.pickle").write_bytes(pickle.dumps((model, X, answers(model, X))))
-        if not isinstance(model, minrisk.MinRiskClassifier):
+        if not name.startswith(("MinRiskClassifier", "KnownBayes", "Policy-foreign")):
             model.save(folder / f"{name}.minrisk")
 
 
