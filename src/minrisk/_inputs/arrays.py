@@ -95,24 +95,23 @@ def check_length(name: str, length: int, n_rows: int) -> None:
         )
 
 
-def read_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    if sample_weight is None:
+def read_weights(given: Any, n_rows: int, name: str = "sample_weight") -> Array | None:
+    """One finite, non-negative number for each row, or None if none were given."""
+    if given is None:
         return None
-    weights = real_array(sample_weight, "sample_weight")
+    weights = real_array(given, name)
     if weights.ndim == 2 and weights.shape[1] == 1:
         weights = weights[:, 0]
     if weights.ndim != 1:
-        raise ValueError(f"sample_weight must have one number a row, not the shape {weights.shape}")
-    check_length("sample_weight", len(weights), n_rows)
+        raise ValueError(f"{name} must have one number a row, not the shape {weights.shape}")
+    check_length(name, len(weights), n_rows)
     if n_rows == 0:
         return weights
     if not (weights.min() >= 0 and weights.max() < np.inf):
         row = int(np.argmin((weights >= 0) & (weights < np.inf)))
-        raise ValueError(
-            f"sample_weight must be finite and non-negative, but row {row} is {weights[row]}"
-        )
+        raise ValueError(f"{name} must be finite and non-negative, but row {row} is {weights[row]}")
     if float(weights.max()) * n_rows > 1e300:
-        raise ValueError("sample_weight is too large to add up; scale it down")
+        raise ValueError(f"{name} is too large to add up; scale it down")
     return weights
 
 

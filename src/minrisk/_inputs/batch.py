@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._kernels.types import Array
+from .alignment import check_aligned
 from .labels import Target, read_target
 from .schema import Schema
 from .sizes import check_table_size
@@ -36,6 +37,7 @@ class Batch(NamedTuple):
 
 
 def read_batch(X: Any, y: Any, sample_weight: Any, takes_sparse: bool) -> Batch:
+    check_aligned(X=X, y=y, sample_weight=sample_weight)
     table = read_table(X, "X", takes_sparse)
     target = read_target(y, sample_weight, table.n_rows)
     if takes_sparse:  # such a matrix can be too wide even to list its columns

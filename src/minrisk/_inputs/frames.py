@@ -33,9 +33,15 @@ def is_series(value: object) -> bool:
     return _library(value) is not None and not hasattr(type(value), "columns")
 
 
+def pandas_index(value: Any) -> Any:
+    """The index of a pandas frame or series, and None for anything else."""
+    return value.index if _library(value) == "pandas" and hasattr(value, "loc") else None
+
+
 def index_of(value: Any) -> list[Any] | None:
     """The row labels of a pandas frame or series."""
-    return value.index.tolist() if _library(value) == "pandas" and hasattr(value, "loc") else None
+    index = pandas_index(value)
+    return None if index is None else index.tolist()
 
 
 def axis_names(value: Any) -> tuple[Any, Any]:
