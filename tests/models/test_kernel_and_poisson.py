@@ -187,4 +187,3 @@ class TestAmongOtherKinds:
         twins = [minrisk.load(tmp_path / "model"), pickle.loads(pickle.dumps(merged))]
         for model in (self.model().fit(X, y, weights), merged, *twins):
             assert_allclose(model.predict_proba(X), expected, atol=1e-9)
-        assert merged.__getstate__()["format"] == 2

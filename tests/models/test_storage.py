@@ -260,7 +260,7 @@ def test_one_changed_number_is_noticed(path):
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"format": 3}, "format version 3, from a newer minrisk"),
+        ({"format": 4}, "format version 4, from a newer minrisk"),
         ({"format": "1"}, "format version '1' is not valid"),
         ({"model": "Popen"}, "unknown type 'Popen'"),
         ({"model": "QDA"}, "belong to another model"),
@@ -322,7 +322,7 @@ def test_pickles_name_only_public_classes(name):
 
 
 def test_a_newer_pickle():
-    state = {**fitted("LDA").__getstate__(), "format": 3}
+    state = {**fitted("LDA").__getstate__(), "format": 4}
     with pytest.raises(ValueError, match="from a newer minrisk"):
         LDA().__setstate__(state)
 

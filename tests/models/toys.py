@@ -93,4 +93,4 @@ class Memo:
     subject: Centroids
 
 
-register(Memo, StoredType("Memo", lambda m: {"format": 2, **vars(m)}, lambda s: Memo(s["subject"])))
+register(Memo, StoredType("Memo", lambda m: {"format": 3, **vars(m)}, lambda s: Memo(s["subject"])))

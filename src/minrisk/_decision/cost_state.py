@@ -7,40 +7,24 @@ import numpy as np
 
 from .._inputs.labels import plain_label
 from .._inputs.messages import show
-from .cost_forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, cells_of, fold
+from .._storage.versions import FORMAT
+from .cost_forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
 from .cost_specs import read_action, read_binary, read_cell, read_factor, read_matrix
-from .expressions import columns_in
 
-MOST_NESTED_STEPS = 64  # format 1 nests the steps, which pickle and JSON follow by recursion
 FORMS = {Matrix: "matrix", Binary: "binary", ZeroOne: "zero_one", WithAction: "with_action"}
 FORMS |= {Times: "times", Plus: "sum"}
 
 
 def cost_state(steps: Sequence[Step]) -> dict[str, Any]:
-    if len(steps) > MOST_NESTED_STEPS:
-        return {"format": 2, "cost": {"form": "steps", "steps": list(map(_state, steps))}}
-    nested: dict[str, Any] = fold(
-        steps,
-        _state,
-        lambda step, base: {**_state(step), "base": base},
-        lambda first, second: {"form": "sum", "first": first, "second": second},
-    )
-    is_new = any(isinstance(s, Times) or (isinstance(s, Binary) and s.actions) for s in steps)
-    return {"format": 2 if is_new or columns_in(cells_of(steps)) else 1, "cost": nested}
-
-
-def _state(step: Step) -> dict[str, Any]:
-    state = {"form": FORMS[type(step)], **step._asdict()}
-    if isinstance(step, Binary) and step.actions is None:
-        del state["actions"]
-    return state
+    stored = [{"form": FORMS[type(step)], **step._asdict()} for step in steps]
+    return {"format": FORMAT, "cost": {"form": "steps", "steps": stored}}
 
 
 def stored_steps(state: Mapping[str, Any]) -> list[Step]:
     """The steps again, with the checks that the user's input had."""
     if state["form"] == "steps":
         steps = list(map(_stored_step, state["steps"]))
-    else:
+    else:  # formats 1 and 2 nest the steps
         operands = [state[key] for key in ("base", "first", "second") if key in state]
         steps = [*(step for part in operands for step in stored_steps(part)), _stored_step(state)]
     fold(steps, lambda _: None, lambda *_: None, lambda *_: None)  # each step has its operands

@@ -13,6 +13,7 @@ from .._inputs.messages import show
 from .._inputs.picking import read_key
 from .._kernels.types import Array, Floats
 from .._storage.registry import StoredType, register
+from .._storage.versions import FORMAT
 
 MOST_TERMS = 10_000
 Product = tuple[float, tuple[Any, ...]]  # a coefficient, and the columns that it multiplies
@@ -152,4 +153,4 @@ def _restored(state: dict[str, Any]) -> Expression:
     return Expression((float(a), tuple(read_key(c, "col") for c in x)) for a, x in state["terms"])
 
 
-register(Expression, StoredType("col", lambda e: {"format": 2, "terms": e._terms}, _restored))
+register(Expression, StoredType("col", lambda e: {"format": FORMAT, "terms": e._terms}, _restored))

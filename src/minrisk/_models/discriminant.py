@@ -78,9 +78,6 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
     def _needed(self, schema: Schema) -> list[int]:
         return list(range(len(schema.contents))) if self.missing == "ignore" else []
 
-    def _oldest_format(self, fitted: FittedModel) -> int:
-        return 2 if self.missing == "ignore" else super()._oldest_format(fitted)
-
     def _saved_state(self) -> dict[str, Any]:
         state = super()._saved_state()
         if self.missing == "raise":  # format 1 has no such parameter

@@ -147,10 +147,7 @@ class KnownBayes(Generative[Any]):
         """With the distributions that are in use, even if the user's dict has changed since."""
         state, fitted = self._state(None), self._require_fit()
         sources = ([law.source for law in own] for own in fitted.summary.statistics.by_class)
-        return state | {
-            "format": 2,
-            "fitted": dict(zip(fitted.classes.tolist(), sources, strict=True)),
-        }
+        return state | {"fitted": dict(zip(fitted.classes.tolist(), sources, strict=True))}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         summary = self._summary_of(self._restore_attributes(state))

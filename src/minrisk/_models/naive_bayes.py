@@ -20,7 +20,6 @@ from .base.smoothed import Smoothed
 from .base.streaming import Streaming
 from .columns.choosing import choose_axes
 from .columns.counted import Blank
-from .columns.family import Axis
 from .columns.gaussian import Normal
 from .columns.marginals import Marginals
 from .columns.smoothing import Smoothing
@@ -98,10 +97,6 @@ class NaiveBayes(
     def _check_statistics(self, fitted: FittedModel) -> None:
         if self.ddof:
             _ = fitted.likelihood
-
-    def _oldest_format(self, fitted: FittedModel) -> int:
-        axes: list[Axis] = fitted.summary.statistics.axes
-        return max([super()._oldest_format(fitted), *(axis.oldest_format for axis in axes)])
 
     def _tables(self, statistics: Marginals) -> list[Floats]:
         return statistics.counted().tallies

@@ -18,6 +18,7 @@ from .._inputs.picking import Picker, read_key
 from .._kernels.types import Array, Floats
 from .._models.columns.reading import category_list
 from .._storage.registry import StoredType, register
+from .._storage.versions import FORMAT
 
 MOST_GROUPS = 10_000
 
@@ -155,4 +156,4 @@ def _restored(state: dict[str, Any]) -> Limit:
     return Limit(**{entry.name: state[entry.name] for entry in fields(Limit)})
 
 
-register(Limit, StoredType("limit", lambda limit: {"format": 2, **vars(limit)}, _restored))
+register(Limit, StoredType("limit", lambda limit: {"format": FORMAT, **vars(limit)}, _restored))

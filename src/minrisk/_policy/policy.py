@@ -25,7 +25,7 @@ from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
 from .._storage import archive
 from .._storage.registry import StoredType, register
-from .._storage.versions import check_version
+from .._storage.versions import FORMAT, check_version
 from .fitted import FittedPolicy
 from .learning import learn, shares_reached
 from .limit import Population, weight_of
@@ -345,7 +345,7 @@ class Policy(Estimator):
     def __getstate__(self) -> dict[str, Any]:
         others = {n: v for n, v in vars(self).items() if n not in ("_fitted", "_own")}
         fitted = self._fitted and learned_state(self._fitted)
-        return {"format": 2, "attributes": others | self._params(), "fitted": fitted}
+        return {"format": FORMAT, "attributes": others | self._params(), "fitted": fitted}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         check_version(state["format"])
@@ -361,7 +361,7 @@ class Policy(Estimator):
         params |= {"cost": fitted.cost, "limits": list(fitted.limits)}
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
         params["features"] = None if params["features"] is None else fitted.source_columns
-        return {"format": 2, "params": params, "fitted": learned_state(fitted)}
+        return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
 
 
 def _restored(state: dict[str, Any]) -> Policy:

@@ -8,7 +8,7 @@ import os
 from collections.abc import Callable, Mapping
 from datetime import UTC
 from datetime import time as dt_time
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -18,18 +18,13 @@ from .._inputs.messages import show
 from .._kernels.types import Array
 from .atomic import replacing
 from .registry import BY_CLASS, BY_NAME
-from .versions import check_version
+from .versions import FORMAT, check_version
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
 
 DOCUMENT = "model.json"
 LARGEST_DOCUMENT = 2**28
-
-
-class _Parts(NamedTuple):
-    arrays: list[Array]
-    formats: list[int]  # of the stored types inside
 
 
 def write(path: str | os.PathLike[str], value: Any) -> None:
@@ -39,23 +34,23 @@ def write(path: str | os.PathLike[str], value: Any) -> None:
     if (stored := BY_CLASS.get(type(value))) is None:
         name = type(value).__name__
         raise TypeError(f"save stores minrisk's own models; pickle the subclass {name}")
-    state, parts = stored.state(value), _Parts([], [])
-    body = {key: _encode(item, parts) for key, item in state.items() if key != "format"}
-    document = {"format": max([state["format"], *parts.formats]), "model": stored.name, **body}
+    state, arrays = stored.state(value), list[Array]()
+    body = {key: _encode(item, arrays) for key, item in state.items() if key != "format"}
+    document = {"format": FORMAT, "model": stored.name, **body}
     text = json.dumps(document, allow_nan=False)
     if len(text) > LARGEST_DOCUMENT:
         raise ValueError("the model's labels and categories are too large to save")
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(DOCUMENT), text)
-        for number, array in enumerate(parts.arrays):
+        for number, array in enumerate(arrays):
             with archive.open(zipfile.ZipInfo(f"{number}.npy"), "w", force_zip64=True) as member:
                 np.lib.format.write_array(member, array, (1, 0), allow_pickle=False)
 
 
-def _encode(value: Any, parts: _Parts) -> Any:
+def _encode(value: Any, arrays: list[Array]) -> Any:
     """JSON, in which an object of one key stands for each thing that JSON lacks."""
     if isinstance(value, np.datetime64 | np.timedelta64):
-        return {"scalar": _encode(np.array([value]), parts)}
+        return {"scalar": _encode(np.array([value]), arrays)}
     value = value.item() if isinstance(value, np.generic) else value
     if isinstance(value, float) and not math.isfinite(value):
         return {"float": repr(value)}
@@ -64,17 +59,15 @@ def _encode(value: Any, parts: _Parts) -> Any:
     if isinstance(value, bytes):
         return {"bytes": value.hex()}
     if (stored := BY_CLASS.get(type(value))) is not None:
-        state = stored.state(value)
-        parts.formats.append(state["format"])
-        return {stored.name: _encode(state, parts)}
+        return {stored.name: _encode(stored.state(value), arrays)}
     if isinstance(value, Mapping):
-        return {"dict": [[_encode(k, parts), _encode(v, parts)] for k, v in value.items()]}
+        return {"dict": [[_encode(k, arrays), _encode(v, arrays)] for k, v in value.items()]}
     if isinstance(value, list | range):
-        return [_encode(item, parts) for item in value]
+        return [_encode(item, arrays) for item in value]
     if isinstance(value, tuple):
-        return {"tuple": _encode(list(value), parts)}
+        return {"tuple": _encode(list(value), arrays)}
     if hasattr(value, "isoformat") or hasattr(value, "total_seconds"):
-        time = _encode(as_time(value), parts)
+        time = _encode(as_time(value), arrays)
         is_zoned = getattr(value, "tzinfo", None) is not None and not isinstance(value, dt_time)
         return {"utc": time} if is_zoned else time
     if not (isinstance(value, np.ndarray) or (is_series(value) and hasattr(value, "__len__"))):
@@ -84,9 +77,9 @@ def _encode(value: Any, parts: _Parts) -> Any:
         )
     array = as_array(value, "a parameter")
     if array.dtype.kind in "OT":
-        return {"objects": _encode(array.tolist(), parts)}
-    parts.arrays.append(np.asarray(array, array.dtype.newbyteorder("<"), order="C"))
-    return {"array": len(parts.arrays) - 1}
+        return {"objects": _encode(array.tolist(), arrays)}
+    arrays.append(np.asarray(array, array.dtype.newbyteorder("<"), order="C"))
+    return {"array": len(arrays) - 1}
 
 
 def read(path: str | os.PathLike[str]) -> Any:

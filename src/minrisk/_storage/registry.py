@@ -9,7 +9,7 @@ State = dict[str, Any]
 class StoredType(NamedTuple):
     """A state is plain data, all of which `restore` checks.
 
-    Its key "format" is the oldest format that holds it, and "model" is taken by the archive.
+    Its key "format" is the version that wrote it, and "model" is taken by the archive.
     """
 
     name: str

@@ -11,7 +11,7 @@ from ..._decision.risks import model_risk
 from ..._inputs.messages import show_all, warn
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
-from ..._storage.versions import check_version
+from ..._storage.versions import FORMAT, check_version
 from .estimator import UNCHANGED, Estimator, is_called_by_sklearn, not_fitted, parameter_defaults
 from .fitted import Fitted
 
@@ -161,7 +161,7 @@ class Classifier(Estimator, Generic[F]):
 
     def _state(self, fitted: Any) -> dict[str, Any]:
         attributes = vars(self._unfitted(self._fitted and self._fitted.params))
-        return {"format": 1, "attributes": attributes, "fitted": fitted}
+        return {"format": FORMAT, "attributes": attributes, "fitted": fitted}
 
     def _restore_attributes(self, state: Mapping[str, Any]) -> Any:
         """Return the fitted part. A parameter that is newer than the state gets its default."""

@@ -54,10 +54,6 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         """The columns without which a training row is skipped."""
         return [j for j, c in enumerate(schema.contents) if c != "empty"] if self._is_joint else []
 
-    def _oldest_format(self, fitted: FittedModel) -> int:
-        """Of those that can hold the model."""
-        return 2 if fitted.schema.zoned else 1
-
     def _check_statistics(self, fitted: FittedModel) -> None:
         """Raise now whatever would stop `_likelihood`, which runs only on first need."""
 
@@ -176,7 +172,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         }
         if schema.zoned:
             stored["zoned"] = dict(schema.zoned)
-        return self._state(stored) | {"format": self._oldest_format(fitted)}
+        return self._state(stored)
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         if (stored := self._restore_attributes(state)) is not None:

@@ -13,7 +13,6 @@ from ..._inputs.messages import warn
 from ..._inputs.sizes import check_memory
 from ..base.abilities import Additive
 from ..base.binned import Binned, settings_of
-from ..base.fitted import FittedModel
 from ..base.likelihood import Likelihood
 from ..columns.choosing import choose_axes
 from ..columns.doubts import doubts_about_columns
@@ -74,9 +73,6 @@ class BoostedBayes(Binned[BoostedTables], Additive[BoostedTables]):
         read_whole_number(self.max_tables, "max_tables", 1)
         if self.random_state is not None:
             read_whole_number(self.random_state, "random_state", 0)
-
-    def _oldest_format(self, fitted: FittedModel) -> int:
-        return 2
 
     def _summarise(self, batch: Batch) -> BoostedTables:
         table, target, n_classes = batch.table, batch.target, len(batch.target.classes)

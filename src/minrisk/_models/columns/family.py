@@ -30,7 +30,6 @@ class Axis:
     kind: ClassVar[str]
     family: ClassVar[type[Family]]
     has_cells: ClassVar[bool] = False  # so that it can be counted, listed and joined with others
-    oldest_format: ClassVar[int] = 1  # of a saved file
     is_discrete: ClassVar[bool] = False  # it has no cells, yet takes separate values
 
     def __init_subclass__(cls) -> None:

@@ -127,7 +127,7 @@ class Sketched(Family):
 
 
 class Kernel(Axis):
-    kind, family, oldest_format = "kernel", Sketched, 2
+    kind, family = "kernel", Sketched
 
 
 def _packed(sketches: list[Sketch]) -> Floats:

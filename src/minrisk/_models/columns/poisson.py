@@ -74,7 +74,7 @@ class Counting(Family):
 
 
 class Poisson(Axis):
-    kind, family, oldest_format, is_discrete = "poisson", Counting, 2, True
+    kind, family, is_discrete = "poisson", Counting, True
 
 
 def _likely_counts(rates: Floats) -> Floats:
