@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from sklearn.metrics import confusion_matrix
 
 import minrisk
-from minrisk import Cost, DataWarning, evaluate
+from minrisk import Cost, evaluate
 
 COST = np.array([[0, 1, 0.4], [5, -1, 0.7]])
 
@@ -29,7 +29,7 @@ def test_figures_match_sums_over_rows(priors):
     y, eta = two_normals(rng, 300)
     cost, counts = COST * rng.lognormal(0, 0.5, (300, 2, 3)), rng.integers(0, 4, 300)
     baseline, rows = rng.integers(0, 3, 300), np.arange(300)
-    report = evaluate(y, eta, cost, priors=priors, sample_weight=counts, baseline=baseline)
+    report = evaluate(y, eta, cost, priors=priors, repeats=counts, baseline=baseline)
 
     weights = counts * 1.0
     if priors:
@@ -46,11 +46,11 @@ def test_figures_match_sums_over_rows(priors):
 
 
 @pytest.mark.parametrize("priors", [None, [0.9, 0.1]])
-def test_weights_are_repeated_rows_in_any_order(priors):
+def test_repeats_are_repeated_rows_in_any_order(priors):
     rng = np.random.default_rng(1)
     y, eta = two_normals(rng, 300)
     eta, counts, baseline = eta**4, rng.integers(0, 8, 300), rng.integers(0, 3, 300)
-    weighted = evaluate(y, eta, COST, priors=priors, sample_weight=counts, baseline=baseline)
+    weighted = evaluate(y, eta, COST, priors=priors, repeats=counts, baseline=baseline)
     rows = rng.permutation(np.repeat(np.arange(300), counts))
     repeated = evaluate(y[rows], eta[rows], COST, priors=priors, baseline=baseline[rows])
     assert priors or weighted.calibration_regret > 0
@@ -196,9 +196,10 @@ def test_labels_are_shown_as_text_and_the_dict_is_plain():
     assert plain["gain"] is plain["gain_interval"] is None
 
 
-def test_weights_that_sum_to_one_draw_a_warning():
-    with pytest.warns(DataWarning, match="treat these 4 rows as 1"):
-        evaluate([0, 0, 1, 1], [0.1, 0.6, 0.7, 0.9], sample_weight=[0.25] * 4)
+@pytest.mark.parametrize("weight", [1e-200, 0.25, 1000, 1e200])
+def test_equal_weights_change_nothing(weight):
+    y, eta = [0, 0, 1, 1], [0.1, 0.7, 0.6, 0.9]
+    assert evaluate(y, eta, sample_weight=[weight] * 4).to_dict() == evaluate(y, eta).to_dict()
 
 
 @pytest.mark.parametrize(

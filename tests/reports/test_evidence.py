@@ -53,7 +53,7 @@ class TestReport:
         rng = np.random.default_rng(n)
         p = rng.uniform(0.01, 0.99, n).round(2)
         y, w = rng.random(n) < p**2, rng.integers(0, 4, n) if is_weighted else None
-        report = evaluate(y, p, sample_weight=w)
+        report = evaluate(y, p, repeats=w)
         fit = LogisticRegression(C=np.inf, tol=1e-12, solver="newton-cholesky")
         assert report.calibration_slope == approx(
             fit.fit(special.logit(p)[:, None], y, w).coef_.item(), rel=1e-7

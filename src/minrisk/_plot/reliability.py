@@ -6,7 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_whole_number
+from .._inputs.labels import read_vector
+from .._inputs.weights import read_row_weights
 from .._kernels.types import Floats
 from .._reports.labelled import Labelled, read_labelled
 from .._reports.rates import binomial_interval
@@ -26,6 +29,7 @@ def reliability(
     positive: Any = None,
     priors: Any = None,
     sample_weight: Any = None,
+    repeats: Any = None,
     label: Any = None,
     bins: int = 10,
     ax: Axes | None = None,
@@ -38,14 +42,16 @@ def reliability(
 
     Args:
         y, proba, classes, positive, priors, label, ax: As in `cost_curve`, for any classes.
-        sample_weight: How many rows each row stands for.
+        sample_weight, repeats: As in `evaluate`.
         bins: How many groups of about equal weight to form. Equal probabilities stay together.
 
     >>> minrisk.plot.reliability([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], bins=2).get_xlabel()
     'predicted probability'
     """
     bins = read_whole_number(bins, "bins", 1)
-    rows = read_labelled(y, proba, classes, positive, priors, sample_weight)
+    check_aligned(y=y, proba=proba, sample_weight=sample_weight, repeats=repeats)
+    weights = read_row_weights(sample_weight, repeats, len(read_vector(y, "y").values))
+    rows = read_labelled(y, proba, classes, positive, priors, weights.effective())
     drawn = [rows.positive] if len(rows.labels) == 2 else list(range(len(rows.labels)))
     groups = [_groups(rows, k, bins) for k in drawn]
     ax = styling.get_axes(ax)

@@ -12,10 +12,11 @@ from .._decision.cost import as_cost
 from .._decision.limits import read_confidence
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, costs_for_labels, place_actions, place_classes
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length
 from .._inputs.labels import label_array, read_target, read_vector
-from .._inputs.messages import warn
 from .._inputs.sizes import check_memory
+from .._inputs.weights import read_row_weights
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
 from .calibration_test import find_misfit
@@ -35,6 +36,7 @@ def evaluate(
     positive: Any = None,
     priors: Any = None,
     sample_weight: Any = None,
+    repeats: Any = None,
     baseline: Any = None,
     confidence: float = 0.95,
     decisions: Any = None,
@@ -48,7 +50,8 @@ def evaluate(
             `positive` is also the class of the sensitivity.
         priors: Reweigh the rows so that the classes have these shares. `proba` is used as it is,
             so it should already be under these priors.
-        sample_weight: How many rows each row stands for. The intervals narrow as weights grow.
+        sample_weight: How much each row matters. Scaling all the weights changes nothing.
+        repeats: How many times each row was observed, as in a table of counts.
         baseline: Another rule's action for each row, or one for all, to measure the gain over.
         confidence: The probability with which each interval should cover the truth.
         decisions: An action for each row, to judge instead. Then `proba` may be None.
@@ -59,7 +62,21 @@ def evaluate(
     (0.25, 0.5)
     """
     confidence = read_confidence(confidence)
-    target = read_target(y_true, sample_weight, None, "y_true")
+    check_aligned(
+        y_true=y_true,
+        proba=proba,
+        cost=cost,
+        sample_weight=sample_weight,
+        repeats=repeats,
+        baseline=baseline,
+        decisions=decisions,
+        clusters=clusters,
+    )
+    row_weights = read_row_weights(
+        sample_weight, repeats, len(read_vector(y_true, "y_true").values)
+    )
+    is_weighted = sample_weight is not None or repeats is not None
+    target = read_target(y_true, row_weights.effective() if is_weighted else None, None, "y_true")
     n_rows, given = len(target.codes), None
     if proba is not None:
         given = read_proba(proba, cost, classes, positive, priors=[priors], target=target)
@@ -80,7 +97,7 @@ def evaluate(
     others = None if baseline is None else place_actions(baseline, costs, n_rows, "baseline")
     rows: Array | slice = slice(None)
     counts = np.ones(n_rows) if target.weights is None else target.weights.astype(np.float64)
-    effective_size, total = 1 / float(((counts / counts.sum()) ** 2).sum()), counts.sum()
+    total = row_weights.repeats.sum()
     factors = _class_factors(truth, counts, weights, len(costs.classes), priors is not None)
     if weights is not None and not weights.all():  # such a row is absent, even if it costs inf
         rows = np.flatnonzero(weights)
@@ -117,13 +134,7 @@ def evaluate(
             lambda: scores_of(matrix, truth, counts * factors.take(truth), place),
         ]
         regret, misfit, scores = map_items(operator.call, tasks, 50 * len(truth))
-    confusion = sample.confusion(None if priors is None else total)
-    if total < effective_size / 2:
-        warn(
-            f"sample_weight counts as repeated rows, so the intervals treat these {n_rows:,} "
-            f"rows as {total:.4g}. If the weights are only relative, scale them to add "
-            f"up to {effective_size:.4g}"
-        )
+    confusion = sample.confusion(None if priors is None and sample_weight is None else total)
     return Report(
         risk=risk,
         interval=interval,
