@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any
 
@@ -34,30 +35,70 @@ def col(name: Any) -> Expression:
 col.__module__ = "minrisk"
 
 
+@dataclass(frozen=True, eq=False)
+class _Sum:
+    """Two sums of products that are yet to be added."""
+
+    left: tuple[Product, ...] | _Sum
+    right: tuple[Product, ...] | _Sum
+
+    def terms(self) -> Iterator[Product]:
+        """From left to right, without recursion, since a sum may be thousands deep."""
+        waiting = [self.right, self.left]
+        while waiting:
+            part = waiting.pop()
+            if isinstance(part, _Sum):
+                waiting += [part.right, part.left]
+            else:
+                yield from part
+
+
+def _merged(terms: Iterable[Product]) -> tuple[Product, ...]:
+    """With the products of the same columns added up."""
+    by_columns: dict[tuple[str, ...], Product] = {}
+    for coefficient, columns in terms:
+        key = tuple(sorted(map(repr, columns)))
+        before, columns = by_columns.get(key, (0.0, columns))
+        by_columns[key] = before + coefficient, columns
+    merged = tuple(term for term in by_columns.values() if term != (0, ()))
+    if not all(math.isfinite(coefficient) for coefficient, _ in merged):
+        raise ValueError("the numbers in an expression must be finite")
+    if len(merged) > MOST_TERMS:
+        raise ValueError(f"an expression has at most {MOST_TERMS:,} products of columns")
+    return merged
+
+
 class Expression:
     """What `col` gives: a sum of products of columns."""
 
-    __slots__ = ("_terms",)
+    __slots__ = ("_content", "_most_terms")
     __array_ufunc__ = None  # so that a NumPy number on the left comes here
     __pandas_priority__ = 4500
 
+    # A sum is worked out on first need, so that adding up n columns takes time in step with n.
+    _content: tuple[Product, ...] | _Sum
+    _most_terms: int
+
     def __init__(self, terms: Iterable[Product]) -> None:
-        merged: dict[tuple[str, ...], Product] = {}
-        for coefficient, columns in terms:
-            key = tuple(sorted(map(repr, columns)))
-            before, columns = merged.get(key, (0.0, columns))
-            merged[key] = before + coefficient, columns
-        self._terms = tuple(term for term in merged.values() if term != (0, ()))
-        if not all(math.isfinite(coefficient) for coefficient, _ in self._terms):
-            raise ValueError("the numbers in an expression must be finite")
-        if len(self._terms) > MOST_TERMS:
-            raise ValueError(f"an expression has at most {MOST_TERMS:,} products of columns")
+        self._content = _merged(terms)
+        self._most_terms = max(len(self._content), 1)
+
+    @property
+    def _terms(self) -> tuple[Product, ...]:
+        content = self._content
+        if isinstance(content, _Sum):
+            content = self._content = _merged(content.terms())
+        return content
 
     def __add__(self, other: Any) -> Expression:
-        return Expression([*self._terms, *_terms_of(other)])
+        other = other if isinstance(other, Expression) else Expression(_terms_of(other))
+        total = object.__new__(Expression)
+        total._content = _Sum(self._content, other._content)
+        total._most_terms = self._most_terms + other._most_terms
+        return total if total._most_terms <= MOST_TERMS else Expression(total._terms)
 
     def __radd__(self, other: Any) -> Expression:
-        return Expression([*_terms_of(other), *self._terms])
+        return Expression(_terms_of(other)) + self
 
     def __mul__(self, other: Any) -> Expression:
         if isinstance(other, Expression) and len(self._terms) * len(other._terms) > 10 * MOST_TERMS:
