@@ -223,13 +223,15 @@ def test_a_frame_with_a_headed_column_of_integer_classes():
     assert cells(cost, [0, 1]) == [[0, 4], [20, 4]]
 
 
-@pytest.mark.parametrize(
-    ("actions", "classes", "message"),
-    [(["well", "ill"], ["ill", "well"], "another order"), (["0", "1"], [0, 1], "only look like")],
-)
-def test_actions_that_look_like_the_classes_warn(actions, classes, message):
-    with pytest.warns(minrisk.DataWarning, match=message):
-        decide([0.5], Cost([[0, 1], [5, 0]], actions=actions), classes=classes, positive=classes[1])
+def test_unlabelled_rows_beside_actions_in_another_order():
+    cost = Cost([[0, 1], [5, 0]], actions=["well", "ill"])
+    with pytest.raises(ValueError, match=r"another order.*Cost\(..., classes="):
+        decide([[0.5, 0.5]], cost, classes=["ill", "well"])
+
+
+def test_actions_that_look_like_the_classes_warn():
+    with pytest.warns(minrisk.DataWarning, match="only look like"):
+        assert decide([0.5], Cost([[0, 1], [5, 0]], actions=["0", "1"])) == "1"
 
 
 def test_labels_in_either_byte_order():
@@ -241,3 +243,16 @@ def test_labels_in_either_byte_order():
 def test_a_column_of_one_class_is_told_to_be_flat():
     with pytest.raises(ValueError, match=r"row 0.* 1-D"):
         decide([[0.1], [0.9]])
+
+
+def test_a_long_sum_of_columns_reads_each_product_once(monkeypatch):
+    from minrisk._decision import expressions
+
+    merged, read = expressions._merged, []
+    monkeypatch.setattr(
+        expressions, "_merged", lambda terms: read.extend(t := list(terms)) or merged(t)
+    )
+    total = sum(minrisk.col(i) for i in range(4000))
+    cost = Cost.binary(false_positive=1, false_negative=total).bind(np.ones((1, 4000)))
+    assert minrisk.conditional_risk([1.0], cost).tolist() == [[4000, 0]]
+    assert len(read) < 3 * 4000

@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, special, stats
 
-from minrisk import DataWarning, estimate_priors, shift_priors
+from minrisk import estimate_priors, shift_priors
 
 # The clinic: P(cancer | x) under equal priors, and under 0.9 and 0.1.
 EVEN = np.array([20 / 21, 50 / 60, 30 / 119])
@@ -96,10 +96,33 @@ def test_an_absent_class_and_rows_without_evidence():
     assert_allclose(estimate_priors([[0.7, 0.3]] * 5, [0.7, 0.3]), [0.7, 0.3])
 
 
-def test_an_estimate_that_has_not_converged_warns(likelihoods):
-    with pytest.warns(DataWarning, match="did not converge in 1 steps"):
-        found = estimate_priors(posteriors(likelihoods, 1 / 3), "uniform", max_iter=1)
-    assert_allclose(found, posteriors(likelihoods, 1 / 3).mean(axis=0))
+def test_an_estimate_that_has_not_converged_is_refused(likelihoods):
+    with pytest.raises(ValueError, match=r"did not converge in 1 steps.*Raise max_iter"):
+        estimate_priors(posteriors(likelihoods, 1 / 3), "uniform", max_iter=1)
+
+
+def gaussian_proba(x, distance, prior):
+    """Of class 1 at `distance`, against class 0 at 0, both with unit variance."""
+    return special.expit(distance * x - distance**2 / 2 + special.logit(prior))
+
+
+@pytest.mark.parametrize("distance", [0.2, 1, 2, 3, 6])
+@pytest.mark.parametrize("n", [100, 5000])
+def test_a_class_that_is_really_absent_is_estimated_near_zero(distance, n):
+    rng = np.random.default_rng(0)
+    for _ in range(20):
+        found = estimate_priors(gaussian_proba(rng.normal(size=n), distance, 0.3), [0.7, 0.3])
+        assert found[1] < 4 / np.sqrt(n * min(np.expm1(distance**2), 1))
+
+
+@pytest.mark.parametrize("distance", [0.5, 1, 1.5])
+def test_an_estimate_is_refused_where_the_rows_moved_too(distance):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=5000) + distance * (rng.random(5000) < 0.13) - 0.7
+    with pytest.raises(ValueError, match="more than the priors has moved"):
+        estimate_priors(gaussian_proba(x, distance, 0.3), [0.7, 0.3])
+    with pytest.raises(ValueError, match="more than the priors has moved"):
+        estimate_priors(np.linspace(0.15, 0.4, 1000), [0.8, 0.2])
 
 
 def test_bad_estimates():

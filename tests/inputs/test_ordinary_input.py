@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import minrisk
 from minrisk import LDA, Cost, DataWarning, NaiveBayes, decide
@@ -35,6 +36,23 @@ def test_rows_that_are_further_off_are_rescaled_with_one_warning():
     for row in ([0.17, 0.17, 0.68], [0.053] * 20):
         with pytest.raises(ValueError, match="row 0 of proba sums to"):
             decide([row])
+
+
+@pytest.mark.parametrize("last", [19, 23])
+def test_a_distribution_that_was_cut_off_is_not_rounded(last):
+    demand = stats.poisson(13).pmf(np.arange(last + 1))
+    for row in (demand, demand.round(4), demand.astype(np.float32), np.append(demand, [0] * 20)):
+        with pytest.raises(ValueError, match="rounding does not explain that"):
+            decide([row])
+
+
+@pytest.mark.parametrize("written", ["%.2f", "%.3f", "%.3g"])
+def test_rounding_is_forgiven_to_the_digits_shown(written):
+    proba = np.random.default_rng(0).dirichlet([2] * 8, 3000)
+    rounded = np.char.mod(written, proba).astype(float)
+    for dtype in (np.float64, np.float32):
+        with pytest.warns(DataWarning, match="looks rounded"):
+            assert_allclose(minrisk.conditional_risk(rounded.astype(dtype)), 1 - proba, atol=0.02)
 
 
 def test_bfloat16():
@@ -191,7 +209,7 @@ def test_any_two_zones_agree_but_a_column_may_not_mix():
     [
         ("proba", "a;b\n0.2;0.8\n", "separator ';'"),
         ("proba", "a\tb\n0.2\t0.8\n", r"separator '\\t'"),
-        ("proba", "0.3,0.7\n0.2,0.8\n", "did the file start with one"),
+        ("proba", "0.3,0.7\n0.2,0.8\n", "looks like a row of probabilities"),
         ("cost", "class;go;stop\n0;0;1\n1;5;0\n", "separator ';'"),
         ("cost", "class, go, stop\n0, 0, 1\n1, 5, 0\n", "' go', whose spaces are kept"),
         ("cost", "class,go,stop,\n0,0,1,\n1,5,0,\n", "'Unnamed: 3'.*empty row or column"),

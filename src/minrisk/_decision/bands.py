@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._inputs.messages import show_all, warn
+from .._inputs.messages import show_all
 from .._kernels.types import Floats
-from .classes import Clues, doubts_about_positive, find_positive, name_classes
+from .classes import Clues, name_classes, require_positive
 from .cost import as_cost
 from .cost_table import per_row_error
 
@@ -27,7 +27,7 @@ def thresholds(
     Args:
         cost: One matrix for two classes: a `Cost`, or what `Cost` takes.
         classes: The two labels, if the cost does not give them in sorted order.
-        positive: The class of the probability. By default the cost's `positive`, else the second.
+        positive: The class of the probability. It may be left out as in `decide`.
 
     >>> minrisk.thresholds(minrisk.Cost([[0, 1], [3, 0]]).with_action("ask", 0.375))
     [(0, 0.0, 0.125), ('ask', 0.125, 0.625), (1, 0.625, 1.0)]
@@ -39,8 +39,8 @@ def thresholds(
     costs = clues.cost._on(labels)
     if costs.vectors:
         raise per_row_error("thresholds", "such as one row's; or call decide, which takes these")
-    matrix = costs.matrix if find_positive(labels, clues) == 1 else costs.matrix[::-1]
-    warn(doubts_about_positive(labels, clues, "each threshold"))
+    is_second = require_positive(labels, clues, "each threshold") == 1
+    matrix = costs.matrix if is_second else costs.matrix[::-1]
     bands = [(a, float(low), float(high)) for a, low, high in exact_bands(matrix)]
     for k, position in ((0, 0), (1, len(bands) + 1)):
         certain = int(np.argmin(matrix[k]))

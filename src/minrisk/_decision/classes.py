@@ -7,13 +7,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.labels import Target, label_array, plain_label, positions_of, read_label_list
-from .._inputs.messages import show, show_all, warn
+from .._inputs.messages import show, show_all
 from .._inputs.table import Table
 from .._kernels.types import Array
 from .cost import Cost, fixed_cost, is_sorted
-from .cost_forms import Binary
-from .headers import columns_by_label, natural_order, respelled, spelling
+from .cost_forms import Binary, has_usual_positive
+from .headers import check_is_header, columns_by_label, natural_order, respelled, spelling
 from .priors import plain_priors
+
+SORTED = "the sorted classes"
+
+
+class Order(NamedTuple):
+    """The classes as some part of a call lists them. `origin` names that part in an error."""
+
+    classes: list[Any]
+    origin: str
 
 
 class Clues(NamedTuple):
@@ -32,8 +41,10 @@ class Clues(NamedTuple):
         return plain_label(self.positive, "positive")
 
     def mentioned(self) -> list[Any]:
-        """The classes that the cost, the priors and the true labels name, perhaps not all."""
+        """The classes that the call names anywhere, perhaps not all."""
         own = [self.cost._positive] if self.cost._named is None else self.cost._named.tolist()
+        if self.classes is not None:
+            own = [*own, *read_label_list(self.classes, "classes").tolist()]
         return [k for listing in (own, *self.listings()) for k in listing if k is not None]
 
     def listings(self) -> list[list[Any]]:
@@ -44,6 +55,8 @@ class Clues(NamedTuple):
 
 def name_columns(table: Table, clues: Clues) -> tuple[Table, Array]:
     """A column for each class, and the classes in the order that plain arrays follow."""
+    if table.names is not None:
+        check_is_header(table.names, table.name, clues.mentioned())
     if clues.classes is not None:
         labels = read_label_list(clues.classes, "classes")
         return columns_by_label(table, labels.tolist()), labels
@@ -65,8 +78,11 @@ def follow_header(header: list[Any], owner: str, clues: Clues) -> list[Any]:
         listings.append(numbers)
     if not any(set(known) <= set(header) for known in listings):
         header = next(filter(None, (respelled(header, known) for known in listings)), header)
-    reason = f"the columns of {owner}, not the sorted classes"
-    warn(doubts_about_order(header, natural_order(header), reason, clues.cost, *clues.priors))
+    check_order(
+        Order(header, f"the columns of {owner}"),
+        Order(natural_order(header), SORTED),
+        plain_arrays(clues.cost, *clues.priors),
+    )
     return header
 
 
@@ -74,28 +90,19 @@ def name_classes(n_classes: int, clues: Clues, has_columns: bool = False) -> Arr
     """The classes of probabilities that have no header. `has_columns` if there is one a class."""
     if clues.classes is not None:
         return read_label_list(clues.classes, "classes")
-    named, positive = clues.cost._named, clues.named_positive()
+    named = clues.cost._named
     listing = _listed_elsewhere(n_classes, clues, has_columns) if named is None else named.tolist()
+    plain = plain_arrays(clues.cost, *clues.priors) + ([PLAIN_PROBA] if has_columns else [])
     if is_sorted(listing):
         labels = label_array(listing) if named is None else named
-    elif named is not None and positive is None:
-        remedy = "classes=, such as the model's classes_"
-        raise ValueError(
-            f"cost lists its classes unsorted, as {show_all(named)}, so the order of the "
-            f"probabilities is ambiguous. Pass {remedy}"
-            + ("" if has_columns else ", or name the class of the probability in positive=")
-        )
     else:
         labels = label_array(_sorted_if_possible(listing))
-        reason = "the sorted classes, not the order in which they are listed"
-        warn(doubts_about_order(labels.tolist(), listing, reason, clues.cost, *clues.priors))
-        if has_columns:
-            warn(
-                f"the columns of proba are read as the sorted classes {show_all(labels)}, though "
-                f"those are listed as {show_all(listing)}. Name the columns in classes="
-            )
+        origin = "this call's list of classes" if named is None else "the cost's unsorted classes"
+        check_order(Order(labels.tolist(), SORTED), Order(listing, origin), plain)
+        if has_columns:  # the labels are of mixed types
+            raise ValueError(f"the classes {show_all(listing)} have no order. {PLAIN_PROBA.remedy}")
     if clues.target is not None:
-        warn(doubts_about_target(labels, clues.target.declared, clues.cost, *clues.priors))
+        check_label_order(labels, clues.target.declared, plain)
     return labels
 
 
@@ -123,82 +130,104 @@ def _listed_elsewhere(n_classes: int, clues: Clues, has_columns: bool) -> list[A
 
 
 def find_positive(labels: Array, clues: Clues) -> int:
-    """The position of the class that one number is about."""
-    positive = clues.named_positive()
+    """The position of the class that a report is about: the one named, else 1, else the second."""
+    positive, classes = clues.named_positive(), labels.tolist()
     if positive is None:
-        return 1
-    return positions_of([positive], labels.tolist(), "positive", "classes")[0]
+        return classes.index(1) if has_usual_positive(classes) else 1
+    return positions_of([positive], classes, "positive", "classes")[0]
 
 
-def doubts_about_positive(labels: Array, clues: Clues, subject: str, name: Any = None) -> list[str]:
-    """Whether a lone probability, perhaps a series with this `name`, may be the other class's."""
-    if clues.positive is not None or (name is None and labels.dtype.kind in "biuf"):
-        return []
+def require_positive(labels: Array, clues: Clues, subject: str, title: Any = None) -> int:
+    """The position of the class that one number is about, which is never guessed.
+
+    `subject` names the number in an error. `title` is the name of its series, if it has one.
+    """
     position, classes = find_positive(labels, clues), labels.tolist()
-    assumed, other = classes[position], classes[1 - position]
-    if name is not None and (name == assumed or spelling(name) == spelling(assumed)):
-        return []
-    if name is not None and spelling(name) == spelling(other):
-        cause = f"though it is named {show(name)}"
-    elif clues.cost._positive is None and any(isinstance(k, str | bytes) for k in classes):
-        cause = f"only because that is the second of {show_all(classes)}"
-    else:
-        return []
-    return [
-        f"{subject} is read as the probability of {show(assumed)}, {cause}. Name its class with "
-        f"positive={show(other)} or positive={show(assumed)}"
-    ]
+    if clues.positive is not None:
+        return position
+    remedy = f"Pass positive={show(classes[0])} or positive={show(classes[1])}"
+    if clues.cost._positive is None and not has_usual_positive(classes):
+        raise ValueError(
+            f"{subject} is about one class of {show_all(classes)}, but nothing says which. {remedy}"
+        )
+    if title is not None and spelling(title) == spelling(classes[1 - position]):
+        raise ValueError(
+            f"{subject} is named {show(title)}, but the positive class is "
+            f"{show(classes[position])}, so it could be about either. {remedy}"
+        )
+    return position
 
 
-def doubts_about_order(
-    followed: list[Any], other: list[Any], reason: str, cost: Any, *priors: Any
-) -> list[str]:
-    """A note on each plain array, if it may have been written for the `other` order."""
-    if followed == other:
-        return []
-    is_plain = {
-        "cost": (fixed := fixed_cost(cost)) is not None and fixed._needs_classes(),
-        "priors": any(isinstance(_quietly_read(given), np.ndarray) for given in priors),
-    }
-    return [
-        f"the plain array for {argument} is read in the order {show_all(followed)}, which is that "
-        f"of {reason}, {show_all(other)}. Label it, as with a dict"
-        for argument, plain in is_plain.items()
-        if plain
-    ]
+class PlainArray(NamedTuple):
+    """An argument whose numbers are tied to the classes by their position alone."""
+
+    name: str
+    remedy: str
 
 
-def doubts_about_target(
-    classes: Array, declared: list[Any] | None, cost: Any, *priors: Any
-) -> list[str]:
-    """The same where the labels have an order of their own: their dtype's, or that of numbers."""
-    if declared is None and classes.dtype.kind in "biuf":
-        return []
-    own = declared or natural_order(classes.tolist())
+PLAIN_COST = PlainArray("the rows of cost", "Label them, with a dict or Cost(cost, classes=...)")
+PLAIN_PRIORS = PlainArray("the priors", "Label them, with a dict from class to share")
+PLAIN_PROBA = PlainArray(
+    "the columns of proba", "Name the columns in classes=, such as the model's classes_"
+)
+
+
+def plain_arrays(cost: Any, *priors: Any) -> list[PlainArray]:
+    """Those among a call's cost and priors."""
+    fixed = fixed_cost(cost)
+    found = [PLAIN_COST] if fixed is not None and fixed._needs_classes() else []
+    if any(isinstance(_quietly_read(given), np.ndarray) for given in priors):
+        found.append(PLAIN_PRIORS)
+    return found
+
+
+def check_order(first: Order, second: Order, plain: list[PlainArray]) -> None:
+    """Refuse plain arrays where the call has two orders that they could be in."""
+    if plain and first.classes != second.classes:
+        raise ValueError(
+            f"the order of {plain[0].name} is ambiguous: it may be that of {first.origin}, "
+            f"{show_all(first.classes)}, or that of {second.origin}, {show_all(second.classes)}. "
+            f"{plain[0].remedy}"
+        )
+
+
+def check_label_order(classes: Array, declared: list[Any] | None, plain: list[PlainArray]) -> None:
+    """Refuse plain arrays where the true labels suggest another order than the sorted `classes`.
+
+    `declared` is the order of their dtype, if it has one. Numbers have an order of their own too.
+    """
+    if not plain:
+        return
+    labels = classes.tolist()
+    if classes.dtype.kind in "iuf":
+        _check_no_stray_number(labels, plain[0])
+    own = declared or natural_order(labels)
     present = set(own)
-    followed = [label for label in classes.tolist() if label in present]
-    reason = "the sorted classes, not the labels' own order"
-    return doubts_about_order(followed, own, reason, cost, *priors)
+    followed = [label for label in labels if label in present]
+    check_order(Order(followed, SORTED), Order(own, "the labels themselves"), plain)
 
 
-def doubts_about_coding(truth: list[Any], decided: list[Any]) -> list[str]:
-    """Whether decisions that name no true class look like the classes written another way."""
-    foreign, missed = set(decided) - set(truth), set(truth) - set(decided)
-    if not (foreign and missed):
-        return []
-    is_respelled = not set(map(spelling, foreign)).isdisjoint(map(spelling, missed))
-    are_codes = all(k in (-1, 0, 1, 2) or isinstance(k, str) for k in (*truth, *decided))
-    is_apart = len(foreign) == len(decided) or (are_codes and len(truth) <= 2)
-    is_shifted = all(isinstance(k, int | float) for k in (*truth, *decided)) and any(
-        {k + step for k in decided} == set(truth) for step in (-1, 1) if len(truth) > 1
-    )
-    if not (is_respelled or is_shifted or (is_apart and len({*truth, *decided}) > 2)):
-        return []
-    return [
-        f"the true labels are {show_all(truth)} and the decisions are among {show_all(decided)}, "
-        "so they may be coded differently, and every mismatch counts as a mistake. Recode one "
-        "side, or if they are different classes, list them all in classes= or in the cost"
-    ]
+def _check_no_stray_number(labels: list[Any], plain: PlainArray) -> None:
+    """A label such as -100, beside 0 and 1, is more often padding than the first class."""
+    n_classes = len(labels)
+    strays = [label for label in labels if not -n_classes <= label < 2 * n_classes]
+    if strays and any(0 <= label < n_classes for label in labels):
+        raise ValueError(
+            f"some of the labels {show_all(labels)} could be positions among {plain.name}, but "
+            f"{show(strays[0])} cannot. If it marks padding, give its rows a sample_weight of 0. "
+            f"Otherwise the order needs saying. {plain.remedy}"
+        )
+
+
+def doubts_about_order(followed, other, reason, cost, *priors):  # type: ignore[no-untyped-def]
+    origin = reason.partition(", not ")[2] or reason
+    check_order(Order(followed, SORTED), Order(other, origin), plain_arrays(cost, *priors))
+    return []
+
+
+def doubts_about_target(classes, declared, cost, *priors):  # type: ignore[no-untyped-def]
+    check_label_order(classes, declared, plain_arrays(cost, *priors))
+    return []
 
 
 def _quietly_read(priors: Any) -> Any:

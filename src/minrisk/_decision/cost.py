@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from .._display import Sheet
+from .._inputs.alignment import check_aligned, shared_index
 from .._inputs.labels import label_array, read_label_list
 from .._inputs.messages import collecting, show_all, warn
 from .._inputs.picking import Picker
 from .._kernels.types import Array
 from .._storage.registry import StoredType, register
-from .._storage.versions import check_version
 from .cost_display import as_sheet, one_line
 from .cost_forms import (
     Binary,
@@ -58,7 +58,7 @@ class Cost:
     """
 
     __module__ = "minrisk"
-    __slots__ = ("_last", "_named", "_positive", "_precedent", "_steps")
+    __slots__ = ("_last", "_named", "_positive", "_precedent", "_row_index", "_steps")
     # These make `array + cost` and `frame + cost` come here.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
@@ -66,6 +66,7 @@ class Cost:
     _steps: tuple[Step, ...]
     _named: Array | None  # all the classes, if the cost lists them
     _positive: Any
+    _row_index: Any  # of the pandas series among its cells, if there are any
     _precedent: object  # the last small call of `decide`
     _last: tuple[object, CostTable] | None
 
@@ -73,6 +74,10 @@ class Cost:
         if isinstance(spec, Cost) and (classes is not None or actions is not None):
             raise TypeError("spec is already a Cost, so it cannot take classes= or actions=")
         self._set(spec._steps if isinstance(spec, Cost) else (read_matrix(spec, classes, actions),))
+        if isinstance(spec, Cost):
+            self._row_index = spec._row_index
+        elif isinstance(spec, Mapping):
+            self._indexed_like(cell for row in spec.values() for cell in row.values())
 
     def _set(self, steps: tuple[Step, ...]) -> None:
         listed = [s.classes for s in steps if isinstance(s, Matrix | WithAction) and s.classes]
@@ -80,7 +85,12 @@ class Cost:
         # An unsorted listing comes first, since it is the one that makes columns ambiguous.
         self._named = label_array(min(listed, key=is_sorted)) if listed else None
         self._positive = positives[0] if positives else None
-        self._steps, self._last, self._precedent = steps, None, None
+        self._steps, self._last, self._precedent, self._row_index = steps, None, None, None
+
+    def _indexed_like(self, parts: Iterable[Any]) -> Cost:
+        """Note the pandas index of the cells or costs that this new cost was made from."""
+        self._row_index = shared_index(parts)
+        return self
 
     @classmethod
     def _of(cls, *steps: Step) -> Cost:
@@ -111,7 +121,7 @@ class Cost:
         [0, 1]
         """
         cells = [[true_negative, false_positive], [false_negative, true_positive]]
-        return cls._of(read_binary(cells, positive, actions))
+        return cls._of(read_binary(cells, positive, actions))._indexed_like(cells[0] + cells[1])
 
     @classmethod
     def zero_one(cls) -> Cost:
@@ -134,7 +144,8 @@ class Cost:
         >>> minrisk.decide([0.1, 0.5, 0.9], cost).tolist()
         [0, 'review', 1]
         """
-        return self._followed_by(self._of(read_action(name, price)))
+        cells = price.values() if isinstance(price, Mapping) else [price]
+        return self._followed_by(self._of(read_action(name, price))._indexed_like(cells))
 
     def bind(self, X: Any) -> Cost:
         """The same cost with each expression replaced by its value in every row of `X`.
@@ -146,7 +157,8 @@ class Cost:
         if not columns_read(self):
             return self
         rows = X if isinstance(X, Picker) else Picker(X)
-        return self._of(*(map_cells(step, lambda cell: bound(cell, rows)) for step in self._steps))
+        steps = (map_cells(step, lambda cell: bound(cell, rows)) for step in self._steps)
+        return self._of(*steps)._indexed_like([self, rows.X])
 
     def to_dict(self, classes: Any = None) -> dict[Any, dict[Any, Any]]:
         """`{class: {action: cell}}`. `classes` is for a cost that has not learned them.
@@ -206,7 +218,7 @@ class Cost:
         if is_short and cost._named is not None and not cost._needs_classes():
             with collecting([]):  # fail now if it must; any warning comes with its use
                 lay_out(cost._steps, cost._named.tolist())
-        return cost
+        return cost._indexed_like([self, other])
 
     def _on(self, classes: Array) -> CostTable:
         """The cost laid out for these classes. The last layout is kept, for small batches."""
@@ -237,6 +249,11 @@ class Cost:
         """Whether the cost has rows that only the order of the classes gives a meaning."""
         return any(isinstance(p, Matrix) and p.classes is None for p in self._steps)
 
+    def _n_plain_rows(self) -> int | None:
+        """How many such rows it has, or None."""
+        plain = (p for p in self._steps if isinstance(p, Matrix) and p.classes is None)
+        return next((len(p.matrix) for p in plain), None)
+
     def _is_per_row(self, classes: list[Any]) -> bool:
         return any(is_per_row(step, classes) for step in self._steps)
 
@@ -251,12 +268,13 @@ class Cost:
         return cost_state(self._steps)
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        check_version(state["format"])
-        self._set(tuple(stored_steps(state["cost"])))
+        self._set(tuple(stored_steps(state)))
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Cost:
         """Only the user's vectors can change."""
-        return self._of(*copy.deepcopy(self._steps, memo)) if self._is_per_row([]) else self
+        if not self._is_per_row([]):
+            return self
+        return self._of(*copy.deepcopy(self._steps, memo))._indexed_like([self])
 
     def __repr__(self) -> str:
         return one_line(self._steps)
@@ -292,6 +310,7 @@ def fixed_cost(cost: Any) -> Cost | None:
 def cost_on(cost: Any, X: Any, names: tuple[Any, ...] | None = None) -> Cost:
     """For these rows. `names` are those of their columns, if they have none of their own."""
     found = fixed_cost(cost) or as_cost(cost(X))
+    check_aligned(X=X, cost=found)
     return found.bind(Picker(X, names)) if columns_read(found) else found
 
 

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias, TypeVar
 import numpy as np
 
 from .._inputs.labels import match_classes, positions_of
-from .._inputs.messages import show, show_all, warn
+from .._inputs.messages import show, show_all
 from .._kernels.types import Array, Floats
 from .cost_table import Vector, check_costs, zero_one_matrix
 from .expressions import Expression
@@ -49,6 +49,11 @@ class Layout(NamedTuple):
         return Layout(actions, self.whole()[:, np.argsort(moved)], vectors)
 
 
+def has_usual_positive(classes: list[Any]) -> bool:
+    """Whether these are 0/1, -1/1 or False/True, whose positive class needs no naming."""
+    return len(classes) == 2 and set(classes) in ({0, 1}, {-1, 1})
+
+
 def split_cells(cells: list[list[Cell]]) -> tuple[Floats, list[Vector]]:
     matrix = np.array([[c if isinstance(c, float) else 0.0 for c in row] for row in cells])
     places = [(k, a, cell) for k, row in enumerate(cells) for a, cell in enumerate(row)]
@@ -60,7 +65,7 @@ class Matrix(NamedTuple):
     vectors: list[Vector]
     classes: list[Any] | None
     actions: list[Any] | None
-    from_frame: bool = False
+    checks_order: bool = True  # whether unlabelled rows are refused beside reordered actions
 
     def lay_out(self, classes: list[Any]) -> Layout:
         n_classes, n_actions = self.matrix.shape
@@ -91,17 +96,12 @@ class Matrix(NamedTuple):
                 f"{show_all(classes)}.{hint if n_actions == len(classes) else ''}"
             )
         listed = [action for action in self.actions or () if action in classes]
-        if len(listed) < len(classes) or listed == classes:
-            return
-        if self.from_frame:
+        if self.checks_order and len(listed) == len(classes) and listed != classes:
             raise ValueError(
-                "cost is a frame without row labels, and its columns are not in the order of the "
-                f"classes {show_all(classes)}. Name its rows with Cost(frame, classes=...)"
+                f"the rows of cost have no labels, and its columns name the classes "
+                f"{show_all(classes)} in another order, {show_all(listed)}. Name its rows with "
+                "Cost(..., classes=...)"
             )
-        warn(
-            f"the rows of cost follow the classes {show_all(classes)}, while its columns are "
-            f"named in another order, {show_all(listed)}. Name its rows with Cost(..., classes=...)"
-        )
 
 
 class ZeroOne(NamedTuple):
@@ -121,7 +121,7 @@ class Binary(NamedTuple):
     def lay_out(self, classes: list[Any]) -> Layout:
         if len(classes) != 2:
             raise ValueError(f"Cost.binary needs two classes, but they are {show_all(classes)}")
-        if self.positive is None and set(classes) not in ({0, 1}, {-1, 1}):
+        if self.positive is None and not has_usual_positive(classes):
             raise ValueError(
                 f"Cost.binary needs positive= to say which of {show_all(classes)} is positive"
             )
@@ -157,10 +157,10 @@ class WithAction(NamedTuple):
             prices: list[Cell] = np.asarray(self.prices[0], float).tolist()
             return WithAction(self.name, prices, self.labels).extend(base, classes)
         if self.labels and set(self.labels) == set(classes):
-            warn(
-                f"the price of {show(self.name)} is a Series, read as one price for each row, but "
-                f"its index is also the classes {show_all(classes)}. For a price by class pass a "
-                "dict, and for one by row an array"
+            raise ValueError(
+                f"the price of {show(self.name)} is a Series whose index is the classes "
+                f"{show_all(classes)}, so it could be by class or by row. Pass price.to_dict() for "
+                "a price by class, or price.to_numpy() for one by row"
             )
         if self.name in base.actions:
             raise ValueError(f"cost already has the action {show(self.name)}")

@@ -10,10 +10,10 @@ from .._inputs.frames import axis_names, index_of, is_frame, is_series
 from .._inputs.labels import plain_label, read_label_list
 from .._inputs.messages import show, show_all, warn
 from .._inputs.table import Table, read_table
-from .._inputs.text import words_in
 from .cost_forms import Binary, Cell, Matrix, Times, WithAction, split_cells
 from .cost_table import check_costs
 from .expressions import Expression, columns_in, products_in
+from .headers import words_in
 
 # A first column of numbers could be an action's costs, so it holds the classes only if so headed.
 CLASS_HEADINGS = {
@@ -64,7 +64,7 @@ def read_matrix(spec: Any, classes: Any, actions: Any) -> Matrix:
     if classes is not None and term.classes is not None:
         term = term.with_layout(term.lay_out(classes))
     if actions is not None and term.actions is not None:
-        layout = term._replace(classes=None, from_frame=False).lay_out([None] * len(term.matrix))
+        layout = term._replace(classes=None, checks_order=False).lay_out([None] * len(term.matrix))
         term = term.with_layout(layout.with_actions(actions))
     return term._replace(classes=classes or term.classes, actions=actions or term.actions)
 
@@ -121,9 +121,9 @@ def _read_frame(frame: Any) -> Matrix:
         classes = [None if code < 0 else levels[code] for code in codes]
         table = Table([table.column(j) for j in range(1, len(names))], names[1:], "cost")
     if is_transposed(row_title, column_title):
-        warn(
+        raise ValueError(
             f"cost looks transposed: its rows are titled {show(row_title)} and its columns "
-            f"{show(column_title)}, but rows are read as true classes and columns as actions"
+            f"{show(column_title)}, but rows are true classes and columns are actions. Pass cost.T"
         )
     cells = np.column_stack([*map(table.column_numbers, range(table.n_columns))])
     if empty := table.first_cell(np.isnan):
@@ -136,7 +136,6 @@ def _read_frame(frame: Any) -> Matrix:
     return matrix._replace(
         classes=None if classes is None else read_label_list(classes, "cost's index").tolist(),
         actions=read_label_list(table.names, "cost's columns").tolist(),
-        from_frame=True,
     )
 
 

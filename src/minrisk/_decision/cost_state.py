@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.labels import plain_label
 from .._inputs.messages import show
-from .._storage.versions import FORMAT
+from .._storage.versions import FORMAT, check_version
 from .cost_forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
 from .cost_specs import read_action, read_binary, read_cell, read_factor, read_matrix
 
@@ -21,14 +21,29 @@ def cost_state(steps: Sequence[Step]) -> dict[str, Any]:
 
 
 def stored_steps(state: Mapping[str, Any]) -> list[Step]:
-    """The steps again, with the checks that the user's input had."""
-    if state["form"] == "steps":
-        steps = list(map(_stored_step, state["steps"]))
-    else:  # formats 1 and 2 nest the steps
-        operands = [state[key] for key in ("base", "first", "second") if key in state]
-        steps = [*(step for part in operands for step in stored_steps(part)), _stored_step(state)]
+    """The steps of a `cost_state` again, with the checks that the user's input had."""
+    check_version(state["format"])
+    stored = _in_postfix_order(state["cost"])
+    steps = [_stored_step(step if state["format"] >= 3 else _upgraded(step)) for step in stored]
     fold(steps, lambda _: None, lambda *_: None, lambda *_: None)  # each step has its operands
     return steps
+
+
+def _in_postfix_order(state: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    if state["form"] == "steps":
+        return list(state["steps"])
+    # Formats 1 and 2 nest the steps.
+    operands = [state[key] for key in ("base", "first", "second") if key in state]
+    return [*(step for operand in operands for step in _in_postfix_order(operand)), state]
+
+
+def _upgraded(step: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A step of format 1 or 2 keeps the meaning that it had, where a new one would be refused."""
+    if step["form"] == "matrix":
+        return {**step, "checks_order": step["from_frame"]}
+    if step["form"] == "with_action" and not all(isinstance(k, str) for k in step["labels"] or ()):
+        return {**step, "labels": None}
+    return step
 
 
 def _stored_vector(value: Any) -> Any:
@@ -41,7 +56,9 @@ def _stored_step(state: Mapping[str, Any]) -> Step:
     if form == "matrix":
         term = read_matrix(state["matrix"], state["classes"], state["actions"])
         vectors = [(k, a, _stored_vector(v)) for k, a, v in state["vectors"]]
-        return term._replace(vectors=term.vectors + vectors, from_frame=bool(state["from_frame"]))
+        return term._replace(
+            vectors=term.vectors + vectors, checks_order=bool(state["checks_order"])
+        )
     if form == "binary":
         return read_binary(state["cells"], state["positive"], state.get("actions"))
     if form == "times":

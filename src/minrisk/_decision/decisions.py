@@ -26,7 +26,8 @@ def conditional_risk(
         cost: A `Cost`, or what `Cost` takes. None is 0-1 cost.
         classes: The labels of the columns of `proba`. By default a frame's column names, else
             the cost's classes, else 0, 1, 2 and so on.
-        positive: The class of a 1-D `proba`. By default the cost's `positive`, else the second.
+        positive: The class of a 1-D `proba`. It may be left out if the cost has a `positive`,
+            or the labels are 0/1, -1/1 or False/True.
         out: A float64 array of (rows, actions) to fill.
 
     >>> minrisk.conditional_risk([[0.75, 0.25]], [[0, 1], [5, 0]]).tolist()
@@ -51,7 +52,8 @@ def decide(
         cost: A `Cost`, or what `Cost` takes. None is 0-1 cost: the most probable class.
         classes: The labels of the columns of `proba`. By default a frame's column names, else
             the cost's classes, else 0, 1, 2 and so on.
-        positive: The class of a 1-D `proba`. By default the cost's `positive`, else the second.
+        positive: The class of a 1-D `proba`. It may be left out if the cost has a `positive`,
+            or the labels are 0/1, -1/1 or False/True.
         indices: Whether to return the positions of the actions rather than their labels.
         out: An intp array to fill. It needs `indices=True`.
 

@@ -1,13 +1,18 @@
 """Column names that stand for classes, as they come back from files and other tools."""
 
+import re
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
 from .._inputs.labels import match_classes
-from .._inputs.messages import show, show_all, warn
+from .._inputs.messages import show, show_all
 from .._inputs.table import Table
-from .._inputs.text import folded, words_in
+from .._inputs.text import folded
+
+SHORTEST_PART = 3  # a shorter label counts in a name only as a word of its own
+# A number from 0 to 1, and what a CSV reader adds to one that is repeated.
+PROBABILITY = re.compile(r"([01]|[01]?\.\d+|\d(\.\d+)?e[-+]\d+)(\.\d+|_duplicated_\d+)?")
 
 
 @lru_cache(maxsize=1024, typed=True)
@@ -39,12 +44,25 @@ def respelled(names: list[Any], classes: list[Any]) -> list[Any] | None:
     return None
 
 
-def doubts_about_header(table: Table) -> list[str]:
-    names = [name for name in table.names or () if isinstance(name, str)]
-    shares = [share for share in map(spelling, names) if isinstance(share, float) and 0 < share < 1]
-    if (shares and abs(sum(shares) - 1) < 0.01) or names[:1] == ["sep="]:
-        return [f"{table.name} has the header {show_all(names)}; did the file start with one?"]
-    return []
+def words_in(name: Any) -> list[str]:
+    """The words and numbers of a name such as "P(isFraud)" or ".pred_1"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.findall(r"[^\W\d_]+|-?\d+", folded(spaced))
+
+
+def check_is_header(names: tuple[Any, ...], owner: str, classes: list[Any]) -> None:
+    """Refuse names that are a file's first row of probabilities, unless they are in `classes`."""
+    if names[0] == "sep=":
+        raise ValueError(f"the header of {owner} is a file's sep= line. Read it with skiprows=1")
+    if not all(isinstance(name, str) and PROBABILITY.fullmatch(folded(name)) for name in names):
+        return
+    are_zero_and_one = all(spelling(name) in (0, 1) for name in names)
+    if not are_zero_and_one and not set(names) <= set(classes):
+        raise ValueError(
+            f"{owner} has the header {show_all(names)}, which looks like a row of probabilities. "
+            "If the file has no header, read it with header=None. If these are the classes, "
+            "list them in classes="
+        )
 
 
 def columns_by_label(table: Table, classes: list[Any]) -> Table:
@@ -57,32 +75,39 @@ def columns_by_label(table: Table, classes: list[Any]) -> Table:
     is_numbered = names == list(range(len(names))) and set(names) != set(classes)
     if is_numbered or set(names).isdisjoint(classes):
         if len(names) == len(classes):
-            warn(_doubts_about_positions(names, classes, table.name))
+            _check_positions(names, classes, table.name)
         return table
     order = match_classes(names, classes, f"the header of {table.name}")
     return Table([table.column(j) for j in order], tuple(classes), table.name)
 
 
-def _doubts_about_positions(names: list[Any], classes: list[Any], owner: str) -> list[str]:
-    """A class is taken to be meant by the shortest name that holds its words, as ".pred_yes"."""
-    by_word: dict[str, list[int]] = {}
-    phrases = [words_in(name) for name in names]
-    for j, phrase in enumerate(phrases):
-        for word in phrase:
-            by_word.setdefault(word, []).append(j)
-    meant, is_counted = {}, list(map(spelling, names)) == list(range(1, len(names) + 1))
-    for k, label in enumerate(classes):
-        words = words_in(f"{label:g}" if isinstance(label, float) else label)
-        holders = set.intersection(*(set(by_word.get(word, ())) for word in words or [""]))
-        if holders:
-            meant[k] = min(holders, key=lambda j: (len(phrases[j]), j != k))
-    for k, j in meant.items():
-        # Numbers in names often only count the columns, as in V1, V2.
-        is_named = isinstance(classes[k], str) or (names[j] == str(classes[k]) and not is_counted)
-        if j != k and (is_named or len(set(meant.values())) == len(classes)):
-            return [
-                f"the columns {show_all(names)} of {owner} are taken by position as the classes "
-                f"{show_all(classes)}, though {show(names[j])} looks like {show(classes[k])}. "
-                "Name the columns after the classes, or list classes= in their order"
-            ]
-    return []
+def _check_positions(names: list[Any], classes: list[Any], owner: str) -> None:
+    """Refuse to take columns by position if a name, such as "p_fraud", mentions another class."""
+    positions = {_squeezed(label): k for k, label in enumerate(classes)}
+    mentions = [_classes_mentioned(name, positions) for name in names]
+    # Numbers in names often only count the columns, as in V1, V2.
+    only_count = not all(mentions) and not any(isinstance(label, str) for label in classes)
+    if only_count or len(positions) < len(classes):
+        return
+    for j, mentioned in enumerate(mentions):
+        if mentioned and j not in mentioned:
+            raise ValueError(
+                f"the columns {show_all(names)} of {owner} are not named after the classes "
+                f"{show_all(classes)}, and cannot be taken by position, since {show(names[j])} "
+                f"mentions {show(classes[min(mentioned)])}. Name the columns after the classes, or "
+                "list classes= in their order"
+            )
+
+
+def _squeezed(label: Any) -> str:
+    return "".join(words_in(f"{label:g}" if isinstance(label, float) else label))
+
+
+def _classes_mentioned(name: Any, positions: dict[str, int]) -> set[int]:
+    """The classes with the longest label inside `name`, so that "not fraud" is not "fraud"."""
+    text = _squeezed(name)
+    ends = range(SHORTEST_PART, len(text) + 1)
+    parts = {text[start:end] for end in ends for start in range(end - SHORTEST_PART + 1)}
+    parts = {part for part in parts if not part.isdigit()} | {text, *words_in(name)}
+    found = [part for part in parts if part in positions]
+    return {positions[part] for part in found if len(part) == max(map(len, found))}

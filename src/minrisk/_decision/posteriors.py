@@ -5,14 +5,16 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import deliver, direct_target, read_number, read_whole_number
-from .._inputs.messages import show, warn
+from .._inputs.frames import is_series
+from .._inputs.messages import show
 from .._inputs.table import Table, read_table
 from .._kernels import isa, prediction
 from .._kernels.baseline import Fault
 from .._kernels.types import Floats, KernelFault
 from .classes import Clues, follow_header
 from .cost import as_cost
-from .priors import log_of, read_priors
+from .prior_estimation import check_priors_explain, likeliest_priors
+from .priors import log_of, read_priors, required_priors
 from .proba import read_proba
 
 
@@ -31,7 +33,7 @@ def posterior(
     >>> minrisk.posterior(np.log([[0.1, 0.5]]), priors=[0.9, 0.1]).round(3).tolist()
     [[0.643, 0.357]]
     """
-    table = read_table(log_likelihood, "log_likelihood")
+    table = _read_scores(log_likelihood, priors)
     n_classes = table.n_columns
     log_priors = np.zeros(n_classes)
     if priors is not None:
@@ -48,6 +50,27 @@ def posterior(
     except KernelFault as fault:
         raise _likelihood_error(table, fault) from None
     return deliver(result, out)
+
+
+def _read_scores(log_likelihood: Any, priors: Any) -> Table:
+    """One number a row is most often the log-odds of two classes, which this must not take."""
+    is_vector = _is_vector(log_likelihood)
+    table = None if is_vector else read_table(log_likelihood, "log_likelihood")
+    if table is None or (table.n_columns == 1 and priors is None):
+        raise ValueError(
+            "log_likelihood must be 2-D with a column for each class, but has one number a row. "
+            "For the log-odds z of two classes, pass np.column_stack([np.zeros_like(z), z]). If "
+            "there is only one class, say so with priors=[1]"
+        )
+    return table
+
+
+def _is_vector(value: Any) -> bool:
+    if isinstance(value, list | tuple):
+        return bool(value) and np.isscalar(value[0])
+    return is_series(value) or (
+        isinstance(value, np.ndarray) and value.ndim == 1 and not value.dtype.names
+    )
 
 
 def _likelihood_error(table: Table, fault: KernelFault) -> ValueError:
@@ -76,14 +99,10 @@ def shift_priors(
     """
     given = read_proba(proba, None, classes, positive, priors=[old, new])
     labels = given.costs.classes.tolist()
-    given.factors = prior_factors(_given(old, labels, "old"), _given(new, labels, "new"), labels)
+    given.factors = prior_factors(
+        required_priors(old, labels, "old"), required_priors(new, labels, "new"), labels
+    )
     return given.as_given()
-
-
-def _given(priors: Any, classes: list[Any], name: str) -> Floats:
-    if priors is None:
-        raise TypeError(f'{name} must be priors: an array, a mapping or "uniform"')
-    return read_priors(priors, classes, name)
 
 
 def prior_factors(old: Floats, new: Floats, classes: list[Any]) -> Floats:
@@ -109,13 +128,14 @@ def estimate_priors(
     """The class shares of unlabelled rows, by expectation maximisation.
 
     This assumes that `proba` is calibrated, and that only the priors have changed since training.
+    It raises `ValueError` where the rows show that to be false.
 
     Args:
         proba: (rows, classes), or 1-D for the class `positive`.
         old: The priors behind `proba`: an array, a mapping or "uniform".
         classes, positive: As in `decide`. The result is in the order of the classes.
         tol: Stop when a step moves no prior by more than this.
-        max_iter: Warn, and return the last estimate, after this many steps.
+        max_iter: Give up, with an error, after this many steps.
 
     >>> proba = [[0.9, 0.1]] * 7 + [[0.1, 0.9]] * 3
     >>> minrisk.estimate_priors(proba, "uniform").round(3).tolist()
@@ -124,31 +144,12 @@ def estimate_priors(
     tol, max_iter = read_number(tol, "tol", 0), read_whole_number(max_iter, "max_iter", 1)
     given = read_proba(proba, None, classes, positive, priors=[old])
     labels = given.costs.classes.tolist()
-    priors = _given(old, labels, "old")
+    before = required_priors(old, labels, "old")
     if not given.table.n_rows:
         raise ValueError("proba has no rows")
-    even = np.full(len(labels), 1 / len(labels))
-    given.factors = prior_factors(priors, even, labels)
+    mean_proba = given.matrix().mean(axis=0)
+    given.factors = prior_factors(before, np.full(len(labels), 1 / len(labels)), labels)
     likelihoods = given.matrix()
-    for _ in range(max_iter):
-        updated = priors * ((1 / (likelihoods @ priors)) @ likelihoods) / len(likelihoods)
-        step, priors = np.abs(updated - priors).max(), updated / updated.sum()
-        if step <= tol:
-            break
-    # If only the priors moved, each class's likelihood over the evidence has a mean of 1.
-    ratios = likelihoods / (likelihoods @ priors)[:, None]
-    errors = np.maximum(ratios.std(axis=0), 0.5) / np.sqrt(len(ratios))
-    is_misfit = (ratios.mean(axis=0) < 1 - 5 * errors) & ratios.any(axis=0) & (priors < 1e-3)
-    notes = [
-        f"estimate_priors gives the class {show(labels[k])} no share, and even that does not "
-        "explain proba. Unless the class is really absent, more than the priors may have moved, "
-        "or proba is not calibrated"
-        for k in np.flatnonzero(is_misfit)
-    ]
-    if step > tol:
-        notes.append(
-            f"estimate_priors did not converge in {max_iter} steps (the last moved a prior by "
-            f"{step:.2g}): proba may tell the classes apart too weakly"
-        )
-    warn(notes)
-    return np.asarray(priors)
+    priors = likeliest_priors(likelihoods, before, tol, max_iter)
+    check_priors_explain(likelihoods, priors, before, mean_proba, labels)
+    return priors

@@ -70,6 +70,13 @@ def read_priors(priors: Any, classes: list[Any], name: str = "priors") -> Floats
     return np.asarray(plain / plain.sum())
 
 
+def required_priors(priors: Any, classes: list[Any], name: str) -> Floats:
+    """`read_priors` for an argument that has no default."""
+    if priors is None:
+        raise TypeError(f'{name} must be priors: an array, a mapping or "uniform"')
+    return read_priors(priors, classes, name)
+
+
 def log_of(probabilities: Floats) -> Floats:
     with np.errstate(divide="ignore"):
         return np.log(probabilities)

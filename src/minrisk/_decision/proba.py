@@ -9,24 +9,25 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length, deliver, direct_target, real_array
 from .._inputs.frames import is_frame, is_series, stacked
 from .._inputs.labels import Target
-from .._inputs.messages import show, show_all, warn
+from .._inputs.messages import show_all
 from .._inputs.table import Table, read_table
 from .._inputs.text import separator_hint
 from .._kernels import isa, prediction
-from .._kernels.baseline import SUM_TOLERANCE, Fault, Rows, Scorer
+from .._kernels.baseline import Fault, Rows, Scorer
 from .._kernels.types import Array, Floats, KernelFault
-from .classes import Clues, doubts_about_positive, find_positive, name_classes, name_columns
+from .classes import Clues, find_positive, name_classes, name_columns, require_positive
 from .cost import cost_for_call
 from .cost_table import CostTable
-from .headers import doubts_about_header
+from .headers import check_is_header
+from .rounding import OVERSHOOT as OVERSHOOT
+from .rounding import allowed_rounding as allowed_rounding
+from .rounding import repair_rounding
 
 T = TypeVar("T")
-
-ROUNDING_A_CLASS, MOST_ROUNDING = 0.005, 0.05  # of probabilities printed to two decimals
-OVERSHOOT = 2.5e-7  # how far arithmetic in float32 takes a probability past 0 or 1
 
 
 @dataclass
@@ -109,7 +110,7 @@ class Proba:
                     f"row {fault.row} of proba is impossible under the new priors: all its "
                     "probability is on classes whose prior is 0"
                 ) from None
-        self.table = _repaired(self.table, self.is_single)
+        self.table = repair_rounding(self.table, self.is_single)
         return self._checked(work)
 
 
@@ -117,46 +118,6 @@ class Proba:
 def _scorer(loops: Any, n_classes: int, lone_class: int | None) -> Scorer:
     scorer: Scorer = loops.GivenProbabilities(n_classes, lone_class)
     return scorer
-
-
-def allowed_rounding(n_classes: int) -> float:
-    """How far from 1 a row's sum may be, and still be rescaled."""
-    return min(ROUNDING_A_CLASS * n_classes, MOST_ROUNDING) + OVERSHOOT
-
-
-def _repaired(table: Table, is_single: bool) -> Table:
-    """A copy that the kernel accepts, if only rounding was at fault. Other rows are unchanged."""
-    allowed = allowed_rounding(table.n_columns)
-    repaired, rescaled = np.empty((table.n_rows, table.n_columns)), []
-    for first, block in table.blocks():
-        inside = (block >= -OVERSHOOT) & (block <= 1 + (OVERSHOOT if is_single else SUM_TOLERANCE))
-        cells = np.where(inside, block, 0).clip(0, 1 if is_single else None)
-        sums = np.ones(len(cells)) if is_single else cells.cumsum(axis=1)[:, -1]
-        for i in np.flatnonzero(~inside.all(axis=1) | (abs(sums - 1) > allowed))[:1]:
-            raise _row_error(table, first + i, block[i], inside[i])
-        off = np.flatnonzero((sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE))
-        cells[off] /= sums[off, None]
-        repaired[first : first + len(cells)] = cells
-        rescaled += [(len(off), first + i, sums[i]) for i in off[:1]]
-    if rescaled:
-        _, row, total = rescaled[0]
-        warn(
-            f"{table.name} looks rounded: row {row} sums to {total:.6g}, not to 1. Such rows were "
-            f"rescaled, {sum(count for count, _, _ in rescaled):,} in all"
-        )
-    return Table(repaired, table.names, table.name)
-
-
-def _row_error(table: Table, row: int, cells: Floats, inside: Array) -> ValueError:
-    j = int(np.argmin(inside))
-    hint = "" if np.isnan(cells[j]) else " (for logits, call minrisk.posterior first)"
-    if table.names and str(table.names[0]).casefold() in ("", "id", "index", "unnamed: 0"):
-        hint = f"; is column {show(table.names[0])} a file's row numbers?"
-    elif inside.all():
-        hint = ""
-    if inside.all():
-        return ValueError(f"row {row} of {table.name} sums to {cells.sum():.6g}, not to 1{hint}")
-    return table.cell_error(row, j, cells[j], f"a probability lies between 0 and 1{hint}")
 
 
 def read_proba(
@@ -172,6 +133,7 @@ def read_proba(
 ) -> Proba:
     """`priors` and the true labels in `target` may name the classes where nothing else does."""
     clues = Clues(cost_for_call(cost), classes, positive, priors, target, trusts_target)
+    check_aligned(proba=proba, cost=clues.cost)
     table, is_single = _read_numbers(proba, name)
     if target is not None:
         check_length("y_true", len(target.codes), table.n_rows)
@@ -182,11 +144,13 @@ def read_proba(
     if len(labels) != (2 if is_single else table.n_columns):
         found = "is 1-D, which means two classes" if is_single else f"has {table.n_columns} columns"
         raise ValueError(f"{name} {found}, but the classes are {show_all(labels)}")
-    given = Proba(table, clues.cost._on(labels), find_positive(labels, clues), is_single)
-    if is_single:
-        title = getattr(proba, "name", None) if is_series(proba) else None
-        warn(doubts_about_positive(labels, clues, f"the 1-D {name}", title))
-    return given
+    costs = clues.cost._on(labels)
+    if not is_single:
+        return Proba(table, costs, find_positive(labels, clues))
+    title = getattr(proba, "name", None) if is_series(proba) else None
+    if title:
+        check_is_header((title,), name, clues.mentioned())
+    return Proba(table, costs, require_positive(labels, clues, f"the 1-D {name}", title), True)
 
 
 def _read_numbers(proba: Any, name: str) -> tuple[Table, bool]:
@@ -194,7 +158,6 @@ def _read_numbers(proba: Any, name: str) -> tuple[Table, bool]:
     if is_frame(proba):
         table = read_table(proba, name)
         table.numbers()  # refuses text before anything is said about the classes
-        warn(doubts_about_header(table))
     else:
         array = real_array(stacked(proba), name)
         if array.ndim == 0:
@@ -205,9 +168,7 @@ def _read_numbers(proba: Any, name: str) -> tuple[Table, bool]:
         if array.ndim == 1:
             return Table(array[:, None], None, name), True
         table = read_table(array, name)
-    if table.n_columns == 1 and (odd := table.first_cell(lambda p: abs(p - 1) > 1e-12)):
+    if table.n_columns == 1 and (cell := table.first_cell(lambda p: ~(abs(p - 1) <= 1e-12))):
         remedy = "pass one class's probability as a 1-D array" + separator_hint(table.names)
-        if cell := table.first_cell(lambda p: abs(p - 1) > SUM_TOLERANCE):
-            raise table.cell_error(*cell, f"a lone column must be all 1; {remedy}")
-        warn(f"{name} has one column, so one class, though row {odd[0]} is {odd[2]}; {remedy}")
+        raise table.cell_error(*cell, f"a lone column must be all 1; {remedy}")
     return table, False

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_weights
 from .._inputs.labels import (
     Target,
@@ -16,15 +17,16 @@ from .._inputs.labels import (
     renumber,
     sorted_union,
 )
-from .._inputs.messages import show, warn
+from .._inputs.messages import show
 from .._kernels.statistics import condense
 from .._kernels.types import Array, KernelFault
-from .classes import doubts_about_coding, doubts_about_target
-from .cost import Cost, as_cost
+from .classes import check_label_order, plain_arrays
+from .coding import check_same_coding
+from .cost import Cost, as_cost, cost_for_call
 from .cost_forms import Binary, Matrix, WithAction
 from .cost_table import CostTable
 from .priors import plain_priors, read_priors
-from .proba import Proba, read_proba
+from .proba import read_proba
 
 BEST = object()  # in place of decisions
 FEW_LABELS = 16
@@ -66,6 +68,7 @@ def model_risk(
     sample_weight: Any,
 ) -> float:
     """`risk`, for the decisions of a model that was `trained` on these classes, if known."""
+    check_aligned(y_true=y_true, decisions=decisions, sample_weight=sample_weight, cost=cost)
     n_rows = y_true.size if type(y_true) is np.ndarray else 0
     if _are_whole(y_true, n_rows) and _are_whole(decisions, n_rows) and not cost._is_per_row([]):
         weights = read_weights(sample_weight, n_rows)
@@ -101,7 +104,7 @@ def _lay_out(
     else:
         costs = cost._on(read_label_list(classes, "classes"))
     if classes is None or trained is not None:
-        warn(doubts_about_target(costs.classes, target.declared, cost, priors))
+        check_label_order(costs.classes, target.declared, plain_arrays(cost, priors))
     return costs
 
 
@@ -136,11 +139,13 @@ def _infer_classes(
             return label_array([lone, f"not {lone}"])
         elif lone in (-1, 0, 1):
             others.append(type(lone)(lone != 1))
-    if not others:
-        return observed
-    classes = sorted_union(observed, label_array(others), "y_true with decisions")
+    classes, n_rows = observed, cost._n_plain_rows()
+    if others:
+        classes = sorted_union(observed, label_array(others), "y_true with decisions")
     if not isinstance(by_class, dict):
-        warn(doubts_about_coding(observed.tolist(), decided))
+        check_same_coding(observed.tolist(), decided, n_rows)
+    if n_rows and classes.dtype.kind in "iuf" and set(classes.tolist()) < set(range(n_rows)):
+        return np.arange(n_rows)  # the labels number the rows, and this sample lacks a class
     return classes
 
 
@@ -193,7 +198,18 @@ def place_actions(
     return renumber(codes, positions_of(taken, costs.actions.tolist(), name, "actions"))
 
 
-def _mean_risk(given: Proba, decisions: Any, sample_weight: Any, less_least: bool = False) -> float:
+def _mean_risk(
+    proba: Any,
+    decisions: Any,
+    cost: Any,
+    classes: Any,
+    positive: Any,
+    sample_weight: Any,
+    less_least: bool = False,
+) -> float:
+    cost = cost_for_call(cost)
+    check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
+    given = read_proba(proba, cost, classes, positive)
     n_rows, actions = given.table.n_rows, given.costs.actions
     weights = read_weights(sample_weight, n_rows)
     check_has_weight(weights, n_rows)
@@ -231,7 +247,7 @@ def expected_risk(
     >>> minrisk.expected_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     1.25
     """
-    return _mean_risk(read_proba(proba, cost, classes, positive), decisions, sample_weight)
+    return _mean_risk(proba, decisions, cost, classes, positive, sample_weight)
 
 
 def bayes_risk(
@@ -253,7 +269,7 @@ def bayes_risk(
     >>> minrisk.bayes_risk([[0.75, 0.25]], [[0, 1], [5, 0]])
     0.75
     """
-    return _mean_risk(read_proba(proba, cost, classes, positive), BEST, sample_weight)
+    return _mean_risk(proba, BEST, cost, classes, positive, sample_weight)
 
 
 def excess_risk(
@@ -277,4 +293,4 @@ def excess_risk(
     >>> minrisk.excess_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     0.5
     """
-    return _mean_risk(read_proba(proba, cost, classes, positive), decisions, sample_weight, True)
+    return _mean_risk(proba, decisions, cost, classes, positive, sample_weight, less_least=True)

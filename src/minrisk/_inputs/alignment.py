@@ -1,9 +1,14 @@
 """Rows are paired by position, so pandas inputs must not say that they pair another way."""
 
+from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
 
 from .frames import pandas_index
 from .messages import show
+
+WITHOUT_INDEX = frozenset([type(None), int, float, list, np.ndarray])
 
 
 def check_aligned(**inputs: Any) -> None:
@@ -14,13 +19,23 @@ def check_aligned(**inputs: Any) -> None:
     """
     indexed: list[tuple[str, Any]] = []
     for name, value in inputs.items():
-        if value is not None and (index := row_index(value)) is not None:
+        if type(value) not in WITHOUT_INDEX and (index := _row_index(value)) is not None:
             for other_name, other in indexed:
                 _check_pair(other_name, other, name, index)
             indexed.append((name, index))
 
 
-def row_index(value: Any) -> Any:
+def shared_index(cells: Iterable[Any]) -> Any:
+    """The pandas index of a cost's cells, which must not disagree in order, or None."""
+    first = None
+    for cell in cells:
+        if type(cell) not in WITHOUT_INDEX and (index := _row_index(cell)) is not None:
+            first = index if first is None else first
+            _check_pair("one part of the cost", first, "another", index)
+    return first
+
+
+def _row_index(value: Any) -> Any:
     """The pandas index of the rows of a frame, a series or a `Cost`, or None."""
     if hasattr(type(value), "_row_index"):
         return value._row_index  # noqa: SLF001
@@ -40,6 +55,5 @@ def _check_pair(first_name: str, first: Any, second_name: str, second: Any) -> N
     raise ValueError(
         f"the indexes of {first_name} and {second_name} hold the same labels in another order: row "
         f"{row} is {show(ours)} in one and {show(theirs)} in the other. To pair the rows by label, "
-        f"reindex {second_name} like {first_name}; to pair them by position, pass "
-        f"{second_name}.to_numpy()"
+        "reindex one like the other; to pair them by position, pass its to_numpy()"
     )

@@ -1,18 +1,18 @@
 """Counts, means and covariances that the user gives, matched to the classes by their labels."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
-from .._decision.classes import Clues, doubts_about_order
+from .._decision.classes import SORTED, Clues, Order, PlainArray, check_order, plain_arrays
 from .._decision.cost import as_cost, fixed_cost
 from .._decision.cost_specs import is_transposed
 from .._inputs.arrays import real_array
 from .._inputs.frames import axis_names, is_frame, is_series, named_index
 from .._inputs.labels import match_classes, read_classes, read_label_list
-from .._inputs.messages import show_all, warn
+from .._inputs.messages import show_all
 from .._inputs.table import read_table
 
 
@@ -30,32 +30,41 @@ def rows_by_class(value: Any, classes: Any, name: str, *stakes: Any) -> tuple[An
         return value, classes
     known = read_classes(labels, name)
     if classes is None and stakes:
-        reason = f"the sorted classes, not the rows of {name}"
-        warn(doubts_about_order(np.sort(known).tolist(), known.tolist(), reason, *stakes))
+        listed = Order(known.tolist(), f"the rows of {name}")
+        check_order(Order(np.sort(known).tolist(), SORTED), listed, plain_arrays(*stakes))
     classes = np.sort(known) if classes is None else read_classes(classes)
     return [rows[i] for i in match_classes(known.tolist(), classes.tolist(), name)], classes
 
 
 def doubts_about_counts(counts: Any, classes: Any, cost: Any, priors: Any) -> list[str]:
-    """Whether a frame's header, rather than its rows, is what the call says the classes are."""
+    check_rows_are_classes(counts, classes, cost, priors, None)
+    return []
+
+
+def check_rows_are_classes(
+    counts: Any, classes: Any, cost: Any, priors: Any, categories: Any
+) -> None:
+    """Refuse a frame of counts whose header, rather than its rows, seems to be the classes."""
     if not is_frame(counts):
-        return []
+        return
     header = read_table(counts, "counts").names or ()
     rows = named_index(counts) or range(len(counts))
     clues = Clues(as_cost(fixed_cost(cost)), priors=[priors])
     if labels := set(clues.mentioned() if classes is None else read_classes(classes).tolist()):
         runs_across = labels <= set(header) and not labels <= set(rows)
-    else:  # bins are named by numbers or ranges, and classes more often by words
-        are_words = [
-            all(isinstance(n, str) and not re.search(r"\d", n) for n in names)
-            for names in (header, rows)
-        ]
-        runs_across = are_words == [True, False] or is_transposed(*axis_names(counts))
-    note = (
-        "counts is read with a row for each class, but its columns look like the classes. If they "
-        "are, pass counts.T, or a dict from class to counts"
-    )
-    return [note] if runs_across else []
+    elif categories is None and _are_words(header) and not _are_words(rows):
+        runs_across = True  # bins are named by numbers or ranges, and classes more often by words
+    else:
+        runs_across = is_transposed(*axis_names(counts))
+    if runs_across:
+        raise ValueError(
+            "counts needs a row for each class, but its columns look like the classes. If they "
+            "are, pass counts.T. If not, name the rows in classes="
+        )
+
+
+def _are_words(names: Iterable[Any]) -> bool:
+    return all(isinstance(name, str) and not re.search(r"\d", name) for name in names)
 
 
 def align_params(
@@ -73,10 +82,11 @@ def align_params(
         return means, _by_label(covariances, columns, name), classes
     if isinstance(covariances, Mapping):
         covariances, classes = rows_by_class(covariances, classes, name)
-    elif is_sorted_by_us and listed and listed != read_label_list(classes, "classes").tolist():
-        warn(
-            f"{name} is read in the order of the sorted classes {show_all(classes)}, not that of "
-            f"the rows of means, {show_all(listed)}. Label it, as with a dict"
+    elif is_sorted_by_us and listed:
+        check_order(
+            Order(read_label_list(classes, "classes").tolist(), SORTED),
+            Order(listed, "the rows of means"),
+            [PlainArray(f"the {name}", "Label them, with a dict from class to matrix")],
         )
     if isinstance(covariances, list | tuple):
         covariances = [_by_label(matrix, columns, name) for matrix in covariances]
@@ -100,6 +110,8 @@ def order_of(labels: list[Any] | None, columns: list[Any] | None, name: str) -> 
     if len(labels) == len(columns) and set(labels) == set(columns):
         return [labels.index(column) for column in columns]
     if list(range(len(labels))) not in (labels, columns):
-        found = f"{show_all(labels)}, not {show_all(columns)}"
-        warn(f"{name} has the labels {found}, so it is read by position")
+        raise ValueError(
+            f"{name} has the labels {show_all(labels)}, not {show_all(columns)}. Rename them, or "
+            "pass its to_numpy() to have it read by position"
+        )
     return slice(None)

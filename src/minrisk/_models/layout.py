@@ -9,7 +9,7 @@ from .._inputs.arrays import read_edges
 from .._inputs.columns import Content, as_array
 from .._inputs.frames import frame_names, index_of, is_frame, is_series
 from .._inputs.labels import read_classes
-from .._inputs.messages import show, warn
+from .._inputs.messages import show
 from .._inputs.schema import Schema
 from .._kernels.types import Floats
 from .columns.categorical import Categorical
@@ -110,9 +110,10 @@ class Layout:
         for size in shape:
             fitting = [queue for queue in (binned, listed) if queue and queue[0][1] == size]
             if len(fitting) == 2:
-                warn(
-                    f"axis {len(keys) + 1} of counts is taken for {show(binned[0][0])}, though "
-                    f"{show(listed[0][0])} has as many cells. Give the columns by position"
+                raise ValueError(
+                    f"axis {len(keys) + 1} of counts could be {show(binned[0][0])} or "
+                    f"{show(listed[0][0])}, which have as many cells. In bins and categories, "
+                    "name the columns by position"
                 )
             keys.append((fitting or [binned or listed])[0].pop(0)[0])
         return keys

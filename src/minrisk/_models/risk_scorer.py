@@ -8,6 +8,7 @@ import numpy as np
 
 from .._decision.cost import as_cost, cost_on, fixed_cost
 from .._decision.risks import model_risk, risk
+from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_classes
 
 
@@ -32,6 +33,7 @@ class RiskScorer:
         self._cost, self._weight_request = cost, weight_request
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        check_aligned(X=X, y_true=y_true, sample_weight=sample_weight)
         cost = cost_on(self._cost, X)
         trained = None
         if hasattr(estimator, "classes_") and (cost._named is None or cost._needs_classes()):

@@ -31,7 +31,7 @@ def cost_curve(
         y: The class of each row.
         proba: (rows, 2), or 1-D for the class `positive`.
         classes: The labels of its columns. By default a frame's names, else the sorted classes.
-        positive: The class that can be missed. By default the second.
+        positive: The class that can be missed. It may be left out as in `decide`.
         priors: Reweigh the rows so that the classes have these shares. `proba` is used as it is.
         sample_weight: What each row counts for.
         label: The model's name in the legend.

@@ -32,7 +32,7 @@ def decision_curve(
     Args:
         y, proba, classes, priors, sample_weight, label, ax: As in `cost_curve`.
         thresholds: By default those of a model already on `ax`, else as far as `proba` reaches.
-        positive: The class that treatment helps. By default the second.
+        positive: The class that treatment helps. It may be left out as in `decide`.
 
     >>> minrisk.plot.decision_curve([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9]).get_ylabel()
     'net benefit'

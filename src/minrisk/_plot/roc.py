@@ -38,7 +38,7 @@ def roc(
         y, proba, classes, priors, sample_weight, label, ax: As in `cost_curve`.
         cost: As in `decide`. With more than two actions, each threshold gets a point and a line.
             Costs that differ by row enter the line as their means in each class.
-        positive: The class of the sensitivity. By default the cost's `positive`, else the second.
+        positive: The class of the sensitivity. It may be left out as in `decide`.
 
     >>> minrisk.plot.roc([0, 0, 1, 1], [0.1, 0.6, 0.4, 0.9], [[0, 1], [5, 0]]).get_xlabel()
     '1 − specificity'

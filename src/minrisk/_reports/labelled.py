@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._decision.classes import Clues, doubts_about_positive
+from .._decision.classes import Clues, require_positive
 from .._decision.cost import cost_for_call
 from .._decision.cost_table import CostTable
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, place_classes
+from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_target
-from .._inputs.messages import warn
 from .._kernels.types import Array, Floats
 
 
@@ -67,6 +67,8 @@ def read_labelled(
     about_one: str | None = None,
 ) -> Labelled:
     """`about_one` names a result that needs two classes, and is about the positive one."""
+    cost = cost_for_call(cost)
+    check_aligned(y=y, proba=proba, sample_weight=sample_weight, cost=cost)
     target = read_target(y, sample_weight, None)
     given = read_proba(
         proba, cost, classes, positive, priors=[priors], target=target, trusts_target=True
@@ -75,8 +77,8 @@ def read_labelled(
     if about_one and len(labels) != 2:
         raise ValueError(f"{about_one} needs two classes, but proba has {len(labels)}")
     if about_one and not given.is_single:
-        clues = Clues(cost_for_call(cost), classes, positive)
-        warn(doubts_about_positive(labels, clues, f"the score of {about_one}"))
+        clues = Clues(cost, classes, positive)
+        require_positive(labels, clues, about_one)
     check_has_weight(target.weights, given.table.n_rows)
     truth, weights = place_classes(target, given.costs, priors)
     counts, weights = (

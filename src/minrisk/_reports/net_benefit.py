@@ -28,7 +28,7 @@ def net_benefit(
         y_true: The class of each row.
         proba, classes: As in `decide`, for two classes.
         thresholds: Probabilities from 0 to below 1.
-        positive: The class that treatment helps. By default the second.
+        positive: The class that treatment helps. It may be left out as in `decide`.
         priors: Reweigh the rows so that the classes have these shares. `proba` is used as it is.
         sample_weight: What each row counts for.
 

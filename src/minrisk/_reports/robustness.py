@@ -10,6 +10,7 @@ import numpy as np
 
 from .._decision.proba import Proba, read_proba
 from .._display import Printable, Sheet
+from .._inputs.alignment import check_aligned
 from .._inputs.messages import one_warning, show, show_all
 from .._kernels.types import Array, Floats
 
@@ -76,6 +77,7 @@ def robustness(scenarios: Any, *, classes: Any = None, positive: Any = None) -> 
                 read.append(_read(pair, classes, positive, read[0][0] if read else None))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"in the scenario {show(name)}: {error}") from None
+    check_aligned(**{f"proba in {show(name)}": proba for name, (proba, _) in scenarios.items()})
     choices, actions = np.array([chosen for *_, chosen in read]), read[0][0].costs.actions
     rows, regret = np.arange(choices.shape[1]), np.empty((len(read), len(read)))
     worst = np.zeros((len(rows), len(actions)))

@@ -4,11 +4,12 @@ import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from ..._decision.classes import doubts_about_target
+from ..._decision.classes import check_label_order, plain_arrays
 from ..._decision.cost import Cost, cost_on, fixed_cost
 from ..._decision.priors import plain_priors
 from ..._decision.risks import model_risk
-from ..._inputs.messages import show_all, warn
+from ..._inputs.alignment import check_aligned
+from ..._inputs.messages import show_all
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
 from ..._storage.versions import FORMAT, check_version
@@ -76,6 +77,7 @@ class Classifier(Estimator, Generic[F]):
         0.5
         """
         fitted, priors = self._require_fit(), None
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         cost = cost_on(fitted.params.cost, X, fitted.names)
         if self.priors is not None:
             priors = dict(zip(fitted.classes.tolist(), fitted.priors, strict=True))
@@ -185,7 +187,7 @@ class Classifier(Estimator, Generic[F]):
 
     def _warn_of_order(self, classes: Array, declared: list[Any] | None) -> None:
         priors = [getattr(self, name) for name in self._priors_params]
-        warn(doubts_about_target(classes, declared, self.cost, *priors))
+        check_label_order(classes, declared, plain_arrays(self.cost, *priors))
 
     def _settled(self, fitted: F, offered: Cost | None) -> F:
         """The last step of a fit.
@@ -204,10 +206,10 @@ class Classifier(Estimator, Generic[F]):
         for name in self._priors_params:
             by_class = plain_priors(getattr(self, name), name)
             if isinstance(by_class, dict) and set(by_class) != set(fitted.classes.tolist()):
-                fitted = fitted.with_param(name, [by_class[label] for label in sorted(by_class)])
-                warn(
-                    f"y holds 0, 1 and so on where {name} has labels, so these are taken for the "
-                    f"sorted labels {show_all(sorted(by_class))}, as scikit-learn numbers them"
+                raise ValueError(
+                    f"{name} has the labels {show_all(by_class)}, but y holds 0, 1 and so on. "
+                    "scikit-learn numbers the sorted labels in cross_val_predict and in "
+                    f"ensembles: there, give {name} as a list in that order"
                 )
         _ = fitted.priors
         return fitted

@@ -11,6 +11,7 @@ import numpy as np
 from ..._decision.cost import Cost, cost_on, fixed_cost
 from ..._decision.cost_table import CostTable, per_row_error
 from ..._decision.priors import log_of, read_priors
+from ..._inputs.alignment import check_aligned
 from ..._inputs.arrays import deliver, direct_target
 from ..._inputs.picking import Picker
 from ..._inputs.schema import Schema
@@ -54,7 +55,10 @@ class Fitted(ABC):
     def costs_for(self, X: Any, cost: Any = None) -> CostTable:
         """Of `cost`, or else the model's."""
         if cost is None and (costs := self.costs) is not None:
-            return costs.bind(Picker(X, self.names)) if costs.vectors and costs.columns else costs
+            if not costs.vectors:
+                return costs
+            check_aligned(X=X, cost=self.cost)
+            return costs.bind(Picker(X, self.names)) if costs.columns else costs
         return cost_on(self.params.cost if cost is None else cost, X, self.names)._on(self.classes)
 
     @property
