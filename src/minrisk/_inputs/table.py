@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -144,6 +144,8 @@ def read_table(value: Any, name: str = "X", sparse: bool = False) -> Table:
         raise TypeError(f"{name} is a {type(value).__name__}; make a data frame of its columns")
     if isinstance(value, list | tuple) and value and is_series(value[0]) and named_index(value[0]):
         return read_table(sys.modules["pandas"].DataFrame(list(value)), name)
+    if isinstance(value, list | tuple) and value and hasattr(value[0], "_fields"):
+        return _read_named_tuples(value, name)
     array = as_array(value, name)
     if array.ndim == 1 and array.dtype.names:
         columns = [read_column(array[n], f"column {n!r} of {name}") for n in array.dtype.names]
@@ -153,6 +155,15 @@ def read_table(value: Any, name: str = "X", sparse: bool = False) -> Table:
         return Table(array, None, name)
     columns = [read_column(array[:, j], f"column {j} of {name}") for j in range(array.shape[1])]
     return Table(columns, None, name)
+
+
+def _read_named_tuples(rows: Sequence[Any], name: str) -> Table:
+    fields = tuple(rows[0]._fields)
+    if any(getattr(row, "_fields", None) != fields for row in rows):
+        raise ValueError(f"{name} holds named tuples with different fields; make a frame of them")
+    # A field such as _1 stands for a name that Python does not allow, so the names are lost.
+    names = None if any(field.startswith("_") for field in fields) else fields
+    return Table(read_table([tuple(row) for row in rows], name).data, names, name)
 
 
 def _check_shape(shape: tuple[int, ...], name: str) -> None:
