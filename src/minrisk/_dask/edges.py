@@ -31,8 +31,7 @@ class Sketch(NamedTuple):
     @classmethod
     def of(cls, values: Array, weights: Array | None, n_points: int) -> Sketch:
         values = np.asarray(values, np.float64)
-        # An infinite cell is left for the counting pass to refuse.
-        kept = np.isfinite(values) if weights is None else np.isfinite(values) & (weights > 0)
+        kept = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
         if weights is None:
             distinct, counts = np.unique(values[kept], return_counts=True)
             return cls(distinct, counts.astype(np.float64), n_points)
@@ -54,6 +53,8 @@ class Sketch(NamedTuple):
         by_weight = running.searchsorted(np.arange(self.n_points) / self.n_points * running[-1])
         by_rank = np.linspace(0, len(self.values) - 1, self.n_points).astype(np.intp)
         kept = np.union1d(by_weight, by_rank)
+        if np.isinf(self.values[[0, -1]]).any():  # the finite ends stay too
+            kept = np.union1d(kept, [1, len(self.values) - 2])
         weights = np.add.reduceat(self.weights, np.append(0, kept[:-1] + 1))
         return Sketch(self.values[kept], weights, self.n_points)
 
@@ -122,5 +123,5 @@ def choose_bins(settings: AxisSettings, summary: Summary, is_joint: bool) -> dic
 def _edges(sketch: Sketch, n_bins: int, strategy: str) -> Floats:
     if strategy == "uniform" and len(sketch.values):
         check_table_size(n_bins, f"bins asks for {n_bins} bins", copies=8)
-        return binning.uniform_edges(sketch.values[0], sketch.values[-1], n_bins)
+        return binning.uniform_edges(*binning.finite_range(sketch.values), n_bins)
     return binning.quantile_edges(sketch.values, sketch.weights, n_bins)[0]

@@ -11,7 +11,7 @@ import numpy as np
 from .._decision.cost import Cost
 from .._inputs.batch import Batch
 from .._inputs.messages import one_warning, warn
-from .._inputs.text import doubts_about_labels
+from .._inputs.text import check_text_labels
 from .._models.base.binned import Binned, settings_of
 from .._models.base.streaming import Learner
 from .._models.base.summary import Summary
@@ -46,7 +46,7 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
     with one_warning():
         warn(whole.notes)
         if isinstance(whole.summary.classes[0], str | bytes):  # spellings may differ by partition
-            warn(doubts_about_labels(whole.summary.classes, "y"))
+            check_text_labels(whole.summary.classes, "y")
         return learner.finish(whole.summary, whole.offered)
 
 

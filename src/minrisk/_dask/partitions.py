@@ -1,4 +1,4 @@
-"""Dask collections as aligned partitions, and what a task does about errors and doubts."""
+"""Dask collections as aligned partitions, and what a task does about errors and warnings."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -91,7 +91,7 @@ def reduce_in_tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
 
 @contextmanager
 def working_on(place: str) -> Iterator[list[str]]:
-    """Name `place` in any error, and collect the doubts that would have been warnings."""
+    """Name `place` in any error, and collect what would have been warnings."""
     try:
         with collecting([], Warning) as notes:
             yield notes

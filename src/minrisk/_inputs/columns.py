@@ -11,7 +11,7 @@ import numpy as np
 from .._kernels.factorize import factorize_bytes, factorize_objects, lists_text, plain_floats
 from .._kernels.strings import factorize_strings
 from .._kernels.types import Array, Floats
-from .messages import show, warn
+from .messages import show
 from .text import is_plain_number
 
 Content = Literal["number", "text", "date", "duration", "empty"]
@@ -195,7 +195,10 @@ def from_levels(codes: Array, values: list[Any], name: str, categorical: bool = 
     seconds = np.array([*(to_seconds(np.array([as_time(t)]))[0] for t in levels), np.nan])
     zoned = {getattr(time, "tzinfo", None) is not None for time in levels}
     if len(zoned) > 1:
-        warn(f"{name} has times both with and without a time zone; the latter are read as UTC")
+        raise ValueError(
+            f"{name} has times both with and without a time zone, which may be hours apart. "
+            "Give all of them their zone"
+        )
     return Column(seconds.take(codes), contents[0] or "empty", None, categorical, zoned=any(zoned))
 
 

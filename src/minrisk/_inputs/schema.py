@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .columns import CONTENT_WORDS, Content
-from .messages import show, warn
+from .messages import show
 from .picking import find_column
 from .table import Table
 from .text import separator_hint
@@ -21,12 +21,17 @@ class Schema:
     contents: tuple[Content, ...]
     names: tuple[Any, ...] | None = None
     zoned: Mapping[int, bool] = field(default_factory=dict)  # by column of dates, where known
+    # The columns whose type says that they are categories. It is not stored.
+    categorical: frozenset[int] = field(default=frozenset(), compare=False)
 
     @classmethod
     def of(cls, table: Table) -> Schema:
         contents = table.contents()
         dates = [j for j, c in enumerate(contents) if c == "date"] if "date" in contents else []
-        return cls(contents, table.names, {j: table.column(j).zoned for j in dates})
+        zoned = {j: table.column(j).zoned for j in dates}
+        columns = table.data if type(table.data) is list else []
+        categorical = frozenset(j for j, column in enumerate(columns) if column.categorical)
+        return cls(contents, table.names, zoned, categorical)
 
     @cached_property
     def takes_numbers(self) -> bool:
@@ -58,16 +63,21 @@ class Schema:
             if expected not in (column.content, "empty") and not column.is_empty():
                 raise self._content_error(j, column.describe())
             if expected == "date" and not column.is_empty():
-                warn(self.doubts_about_zone(j, column.zoned, "its new times"))
+                self.check_zone(j, column.zoned, "its new times in X")
 
-    def doubts_about_zone(self, j: int, zoned: bool, others: str) -> list[str]:
+    def check_zone(self, j: int, zoned: bool, others: str) -> None:
+        """Refuse times with a zone beside times without one, which may be hours apart."""
         if self.zoned.get(j, zoned) == zoned:
-            return []
-        ours, theirs = ("no", "one") if zoned else ("a", "none")
-        return [
-            f"{self.place(j)} had {ours} time zone in training, but {others} have "
-            f"{theirs}. A time without a zone is read as UTC, so they may be hours apart"
-        ]
+            return
+        if zoned:
+            ours, theirs = "no", "one"
+            remedy = "Convert them to the clock of the training rows and drop the zone"
+        else:
+            ours, theirs, remedy = "a", "none", "Give them their zone"
+        raise ValueError(
+            f"{self.place(j)} had {ours} time zone in training, but {others} have {theirs}, so "
+            f"they may be hours apart. {remedy}, as with tz_localize in pandas"
+        )
 
     def check_names(self, names: tuple[Any, ...] | None, n_columns: int, owner: str) -> None:
         if names is not None and self.names is not None and names != self.names:
@@ -82,16 +92,17 @@ class Schema:
         """A column that was all missing so far takes the type that it has in `other`."""
         self.check_names(other.names, len(other.contents), owner)
         for j, is_zoned in other.zoned.items():
-            warn(self.doubts_about_zone(j, is_zoned, "its new times"))
+            self.check_zone(j, is_zoned, "its new times in X")
         names, zoned = self.names or other.names, {**other.zoned, **self.zoned}
+        categorical = self.categorical | other.categorical
         if other.contents == self.contents:
-            return Schema(self.contents, names, zoned)
+            return Schema(self.contents, names, zoned, categorical)
         pairs = list(zip(self.contents, other.contents, strict=True))
         for j, (ours, theirs) in enumerate(pairs):
             if ours != theirs and "empty" not in (ours, theirs):
                 raise self._content_error(j, CONTENT_WORDS[theirs])
         contents = tuple(theirs if ours == "empty" else ours for ours, theirs in pairs)
-        return Schema(contents, names, zoned)
+        return Schema(contents, names, zoned, categorical)
 
     def _content_error(self, j: int, found: str) -> ValueError:
         return ValueError(

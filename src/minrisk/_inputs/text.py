@@ -7,31 +7,27 @@ from typing import Any
 import numpy as np
 
 from .._kernels.types import Array, Floats
-from .messages import show, show_all
+from .messages import show, show_all, warn
 
 NEARLY_ALL = 0.9
-FEWEST_DISTINCT = 20  # a few distinct words are what a small table has
 MOST_COMPARED = 2000
 
 _NUMBER = re.compile(r"[-+−(]?[$€£]?[-+−]?(\d[\d\s.,'’]*|[.,]\d+)(e[-+]?\d+)?\s*[%$€£)]?", re.I)  # noqa: RUF001
-_DATE = re.compile(r"\d{1,4}[-/]\d{1,2}[-/]\d{1,4}([ T].*)?")
-# What spreadsheets, databases and statistical packages write for a missing cell.
-_READ_AS_MISSING = {"", "?", "??", "???", ".", "..", "--", "\\n", "nan", "-nan", "nat", "null"}
-_READ_AS_MISSING |= {"na", "n/a", "n.a.", "#na", "#n/a", "<na>", "(null)", "#null!", "#value!"}
-_READ_AS_MISSING |= {"#div/0!", "#num!", "#ref!"}
-_MISSING_WORDS = _READ_AS_MISSING | {"-", "none"}  # these two are often real categories
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_DAY = (
+    r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"
+    rf"|\d\d?[-/ ]?{_MONTH}[-/, ]*\d{{2,4}}"
+    rf"|{_MONTH} \d\d?,? \d{{4}}"
+)
+_DATE = re.compile(rf"([a-z]+, )?({_DAY})([ t,:].*)?|\d{{4}}-(0[1-9]|1[0-2])|\d\d?(:\d\d)+.{{0,7}}")
+# What is written for a missing cell: only marks, a spreadsheet's error, or a form of NA or null.
+_MISSING = re.compile(r"[?.]*|--+|\\n|#\S+!|\W*(n\W?a[nt]?|null)\W*")
 SEPARATORS = ";\t|,"
 
 
 def folded(text: Any) -> str:
     """The text without what a reader would not notice: case, spaces and Unicode forms."""
     return " ".join(unicodedata.normalize("NFKC", str(text)).split()).casefold()
-
-
-def words_in(name: Any) -> list[str]:
-    """The words and numbers of a name such as "P(isFraud)" or ".pred_1"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.findall(r"[^\W\d_]+|-?\d+", folded(spaced))
 
 
 def separator_hint(names: tuple[Any, ...] | None) -> str:
@@ -48,39 +44,46 @@ def is_plain_number(text: Any) -> bool:
     return bool(text.isascii())
 
 
-def doubts_about(levels: Array, weights: Floats, n_rows: int, place: str) -> list[str]:
-    """Why a column of text should perhaps not be categories. `weights` are those of the levels."""
-    chosen = np.argsort(-weights, kind="stable")[:MOST_COMPARED]
-    words, shares = [folded(level) for level in levels[chosen]], weights[chosen]
-    blank = np.array([word in _MISSING_WORDS for word in words])
-    remedy = "If it is meant as categories, say so in kinds="
+def _commonest(weights: Floats) -> Array:
+    return np.argsort(-weights, kind="stable")[:MOST_COMPARED]
+
+
+def misreading(levels: Array, weights: Floats, name: Any) -> str | None:
+    """What shows that the column `name` is not categories. `weights` are those of its levels."""
+    chosen = _commonest(weights)
+    levels, weights = levels[chosen], weights[chosen]
+    words = [folded(level) for level in levels]
+    is_value = np.array([_MISSING.fullmatch(word) is None for word in words])
     for pattern, what, advice in [
-        (_NUMBER, "numbers", "check the decimal mark, spaces and words for missing cells"),
         (_DATE, "dates", "parse them as dates"),
+        (_NUMBER, "numbers", "check the decimal mark, spaces and words for missing cells"),
     ]:
         matches = np.array([pattern.fullmatch(word) is not None for word in words])
-        if matches.any() and shares[matches].sum() >= NEARLY_ALL * shares[~blank].sum():
-            odd = levels[chosen[~matches]]
-            beside = f" beside {show_all(odd, 3)}" if len(odd) else ""
-            return [
-                f"{place} is text, but nearly all of it looks like {what}, such as "
-                f"{show(levels[chosen[matches][0]])}{beside}, so each value became a category: "
-                f"{advice}. {remedy}"
-            ]
-    shared = [mark for mark in SEPARATORS if all(mark in level for level in levels[:20])]
-    if len(levels) >= max(FEWEST_DISTINCT, NEARLY_ALL * n_rows):
-        hint = f"; was the file's separator {shared[0]!r}?" if shared else "."
-        return [
-            f"{place} is text that is nearly all distinct, like an identifier: {len(levels)} "
-            f"categories in {n_rows} rows{hint} {remedy}"
-        ]
-    for mark in shared:
-        if repr(mark)[1:-1] in place:  # the name is a whole header
-            return [f"{place} looks like whole lines; was the file's separator {mark!r}? {remedy}"]
-    for level, word in zip(levels[chosen], words, strict=True):
-        if word in _READ_AS_MISSING:
+        if not matches.any():
+            continue
+        # Going by the distinct values too finds numbers beside any one common word.
+        share = max(weights[matches].sum() / weights[is_value].sum(), matches[is_value].mean())
+        if share >= NEARLY_ALL:
+            beside = "" if matches.all() else f" beside {show_all(levels[~matches], 3)}"
+            return (
+                f"is text, but nearly all of it looks like {what}, such as "
+                f"{show(levels[matches][0])}{beside}: {advice}"
+            )
+    for mark in SEPARATORS:
+        if mark in str(name) and all(mark in level for level in levels):
+            return f"looks like whole lines of a file: check whether its separator is {mark!r}"
+    return None
+
+
+def words_for_missing(levels: Array, weights: Floats, place: str) -> list[str]:
+    """A warning if a category is a word for a missing cell, such as "NA"."""
+    for level in levels[_commonest(weights)]:
+        if _MISSING.fullmatch(word := folded(level)):
             what = "text" if word else "blank text"
-            return [f"{place} has the {what} {show(level)}, which is not a missing cell. {remedy}"]
+            return [
+                f"{place} has the {what} {show(level)}, which is not a missing cell. If it is "
+                "meant as a category, say so in kinds="
+            ]
     return []
 
 
@@ -99,11 +102,21 @@ def near_duplicates(levels: Array, place: str) -> list[str]:
     return []
 
 
-def doubts_about_labels(classes: Array, name: str) -> list[str]:
+def check_text_labels(classes: Array, name: str) -> None:
+    """Refuse a blank label, and warn of labels that look like one word spelled two ways."""
     labels = classes.astype(object)
-    blank = [label for label in labels if not label.strip()]
-    notes = [f"{name} has the blank label {show(label)}, which became a class" for label in blank]
-    return notes + near_duplicates(labels, name)
+    for label in labels:
+        if not label.strip():
+            raise ValueError(
+                f"{name} has the blank label {show(label)}, which is how a file shows a missing "
+                f"one. Drop those rows, or give their class a name in {name}"
+            )
+    warn(near_duplicates(labels, name))
+
+
+def doubts_about_labels(classes: Array, name: str) -> list[str]:
+    check_text_labels(classes, name)
+    return []
 
 
 def describe_unseen(values: list[Any], categories: Array, place: str) -> str:
@@ -117,7 +130,8 @@ def describe_unseen(values: list[Any], categories: Array, place: str) -> str:
     for value in values[:5]:
         word = folded(value)
         close = [word] if word in spellings else []
-        if not close and len(spellings) <= MOST_COMPARED:
+        is_code = any(map(str.isdigit, word))  # a code that is nearly another is still its own
+        if not close and not is_code and len(spellings) <= MOST_COMPARED:
             close = get_close_matches(word, spellings, n=1, cutoff=0.8)
         if close:
             meant = spellings[close[0]]

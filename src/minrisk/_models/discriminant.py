@@ -9,7 +9,7 @@ import numpy as np
 from .._inputs.arrays import finite_array, read_number
 from .._inputs.batch import Batch
 from .._inputs.frames import is_frame
-from .._inputs.messages import show, show_all
+from .._inputs.messages import show
 from .._inputs.schema import Schema
 from .._inputs.table import read_table
 from .._kernels import statistics
@@ -20,7 +20,16 @@ from .base.generative import Generative
 from .base.likelihood import Likelihood
 from .base.streaming import Streaming
 from .columns.gaussian import Gaussian, gaussian_line
-from .gaussians.covariance import auto_shrinkage, check_covariances, diagonals, invert, shrink
+from .columns.precision import check_precision
+from .gaussians.covariance import (
+    auto_shrinkage,
+    check_covariances,
+    diagonals,
+    fill_constant_columns,
+    has_too_few_rows,
+    invert,
+    shrink,
+)
 from .gaussians.densities import Gaussians
 from .gaussians.scatter import ScatterStatistics, check_size
 from .gaussians.variances import check_spread, per_degree_of_freedom
@@ -78,12 +87,6 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
     def _needed(self, schema: Schema) -> list[int]:
         return list(range(len(schema.contents))) if self.missing == "ignore" else []
 
-    def _saved_state(self) -> dict[str, Any]:
-        state = super()._saved_state()
-        if self.missing == "raise":  # format 1 has no such parameter
-            del state["params"]["missing"]
-        return state
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = self.missing == "ignore"
@@ -92,6 +95,7 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
     def _summarise(self, batch: Batch) -> ScatterStatistics:
         table, target = batch.table, batch.target
         check_size(1 if self._is_pooled else len(target.classes), table.n_columns)
+        check_precision(batch, list(range(table.n_columns)))
         scatter = statistics.scatter(table.numbers(), target.labels(), self._is_pooled)
         found = ScatterStatistics(scatter, self._is_pooled)
         check_spread(found.moments(), table, target, list(range(table.n_columns)), False)
@@ -99,29 +103,28 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
 
     def _covariances(self, stats: ScatterStatistics) -> tuple[Floats, Floats]:
         """The covariances after shrinkage, and how much of it each had."""
-        weights, _, matrices = stats.scatter
-        ddof, n_seen = 0 if stats.is_given else self.ddof, np.count_nonzero(weights)
-        totals = weights.sum(keepdims=True)
+        weights, means, matrices = stats.scatter
+        is_auto = isinstance(self.shrinkage, str)
+        amounts = np.full(len(matrices), 0.0 if is_auto else float(self.shrinkage))
         if stats.is_given:
-            covariances, target = matrices, diagonals(matrices).mean(axis=0)
-        else:
-            degrees = totals - n_seen * ddof if self._is_pooled else weights - ddof
-            covariances = per_degree_of_freedom(matrices, degrees[:, None, None], ddof)
-            target = per_degree_of_freedom(
-                diagonals(matrices).sum(axis=0), totals - n_seen * ddof, ddof
-            )
-        if not isinstance(self.shrinkage, str):
-            amounts = np.full(len(matrices), float(self.shrinkage))
-        elif stats.is_given:
-            amounts = np.zeros(len(matrices))
-        else:
-            degrees = totals - n_seen if self._is_pooled else weights - 1
-            amounts = auto_shrinkage(covariances, target, degrees)
+            return shrink(matrices, diagonals(matrices).mean(axis=0), amounts), amounts
+        ddof, n_seen, total = self.ddof, np.count_nonzero(weights), weights.sum(keepdims=True)
+        divisors = total - n_seen * ddof if self._is_pooled else weights - ddof
+        covariances = per_degree_of_freedom(matrices, divisors[:, None, None], ddof)
+        target = per_degree_of_freedom(diagonals(matrices).sum(axis=0), total - n_seen * ddof, ddof)
+        degrees = total - n_seen if self._is_pooled else weights - 1
+        is_estimated = np.full(len(matrices), is_auto)
+        if self.shrinkage == 0:
+            is_estimated = has_too_few_rows(covariances, target, degrees)
+        if not self._is_pooled:
+            covariances = fill_constant_columns(covariances, means, weights)
+        if is_estimated.any():
+            amounts = np.where(is_estimated, auto_shrinkage(covariances, target, degrees), 0)
         return shrink(covariances, target, amounts), amounts
 
     def _likelihood(self, statistics: ScatterStatistics) -> Likelihood:
         weights, means, _ = statistics.scatter
-        gaussians = invert(means, self._covariances(statistics)[0], weights)
+        gaussians = invert(means, self._covariances(statistics)[0], weights, statistics.is_given)
         return Likelihood(
             gaussians.formula(self._is_pooled),
             [Gaussian()] * means.shape[1],
@@ -133,22 +136,6 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
 
     def _check_statistics(self, fitted: FittedModel) -> None:
         _gaussians_of(fitted)
-
-    def _doubts(self, fitted: FittedModel, n_rows: int, batch: Batch | None = None) -> list[str]:
-        if batch or self.shrinkage != 0:
-            return []
-        gaussians, weights = _gaussians_of(fitted), fitted.class_weights
-        degrees = weights.sum() - len(weights) if self._is_pooled else weights - 1
-        starved = gaussians.floored & (degrees < gaussians.roots.shape[2])
-        if not starved.any():
-            return []
-        whose = (
-            "X has" if self._is_pooled else f"the classes {show_all(fitted.classes[starved])} have"
-        )
-        return [
-            f"{whose} too few rows for a full covariance, so the probabilities will be near 0 or "
-            '1 without good reason. Try shrinkage="auto"'
-        ]
 
     def _take_params(self, means: Any, covariances: Any, name: str, classes: Any) -> Self:
         names = read_table(means, "means").names if is_frame(means) else None
@@ -182,6 +169,7 @@ class LDA(Discriminant):
         cost: A `Cost`, what `Cost` takes, or a function from `X` to either. None is 0-1 cost.
         priors: None for the class shares of the training weight, "uniform", an array or a mapping.
         shrinkage: From 0 to 1, or "auto": how far to pull the covariance toward its diagonal.
+            With under two rows for each column, 0 acts as "auto".
         ddof: The covariance divides by the total weight less this for each class.
         missing: "raise", or "ignore" to integrate a missing cell out and skip incomplete training
             rows.
@@ -244,7 +232,7 @@ class QDA(Discriminant):
         cost: A `Cost`, what `Cost` takes, or a function from `X` to either. None is 0-1 cost.
         priors: None for the class shares of the training weight, "uniform", an array or a mapping.
         shrinkage: From 0 to 1, or "auto": how far to pull each covariance toward the pooled
-            diagonal.
+            diagonal. In a class with under two rows for each column, 0 acts as "auto".
         ddof: A covariance divides by its class's weight less this.
         missing: "raise", or "ignore" to integrate a missing cell out and skip incomplete training
             rows.

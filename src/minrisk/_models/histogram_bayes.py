@@ -13,7 +13,7 @@ from .._formula import Formula, Lookup
 from .._inputs.arrays import finite_array
 from .._inputs.batch import Batch
 from .._inputs.labels import spread
-from .._inputs.messages import collecting, show_all, warn
+from .._inputs.messages import collecting, show_all
 from .._inputs.schema import Schema
 from .._inputs.sizes import check_table_size
 from .._kernels import statistics
@@ -24,15 +24,14 @@ from .base.binned import settings_of
 from .base.generative import Generative
 from .base.likelihood import Likelihood
 from .base.smoothed import Smoothed
-from .base.streaming import Streaming
 from .columns.choosing import choose_axes
 from .columns.counted import Blank, Counted, unite
 from .columns.family import Axis, stored_axes
 from .columns.histogram import bin_ends
 from .columns.marginals import Marginals
 from .columns.reading import kernel_input
-from .columns.smoothing import draw_cells, log_cells, smoothed
-from .given import doubts_about_counts, rows_by_class
+from .columns.smoothing import draw_cells, log_cells, settle_alpha, smoothed
+from .given import check_rows_are_classes, rows_by_class
 from .layout import Layout, categories_of, in_order, is_labelled_with
 
 MOST_COLUMNS = 31  # NumPy 1 allows 32 axes, and the classes take one
@@ -52,6 +51,7 @@ def _check_size(axes: list[Axis], n_classes: int) -> None:
 class JointCounts(NamedTuple):
     axes: list[Axis]
     counts: Floats  # (n_classes, *sizes of the axes)
+    was_reordered: bool = False  # `from_counts` was given its categories in another order
 
     @property
     def class_weights(self) -> Floats:
@@ -68,7 +68,7 @@ class JointCounts(NamedTuple):
 
     def for_classes(self, positions: Array, n_classes: int) -> JointCounts:
         _check_size(self.axes, n_classes)
-        return JointCounts(self.axes, spread(self.counts, positions, n_classes))
+        return self._replace(counts=spread(self.counts, positions, n_classes))
 
     def merge(self, other: JointCounts, schema: Schema) -> JointCounts:
         axes = unite(self.axes, other.axes, list(map(schema.place, range(len(self.axes)))))
@@ -78,25 +78,25 @@ class JointCounts(NamedTuple):
             cells = (axis.places_in(wider) for axis, wider in zip(part.axes, axes, strict=True))
             same_cells = part.counts.shape == counts.shape
             counts[... if same_cells else np.ix_(np.arange(len(counts)), *cells)] += part.counts
-        return JointCounts(axes, counts)
+        return JointCounts(axes, counts, self.was_reordered or other.was_reordered)
 
     def state(self) -> dict[str, Any]:
-        return {"axes": [axis.state() for axis in self.axes], "counts": self.counts}
+        axes = [axis.state() for axis in self.axes]
+        return {"axes": axes, "counts": self.counts, "was_reordered": self.was_reordered}
 
     @classmethod
     def from_state(cls, state: Mapping[str, Any], schema: Schema, n_classes: int) -> JointCounts:
         axes = stored_axes(state["axes"], schema, need_cells=True)
         _check_size(axes, n_classes)
         shape = (n_classes, *(axis.size for axis in axes))
-        return cls(axes, stored_floats(state["counts"], "counts", shape, True))
+        counts = stored_floats(state["counts"], "counts", shape, True)
+        return cls(axes, counts, bool(state.get("was_reordered")))
 
 
-class HistogramBayes(
-    Streaming[JointCounts], Generative[JointCounts], Smoothed[JointCounts], Measurable[JointCounts]
-):
+class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[JointCounts]):
     """One table over all columns together: the Bayes rule itself, given enough rows for each cell.
 
-    In predicting, a missing cell is summed out. Training rows with one are skipped, with a warning.
+    In predicting, a missing cell is summed out. A training row with one counts only in the priors.
 
     Args:
         cost: A `Cost`, what `Cost` takes, or a function from `X` to either. None is 0-1 cost.
@@ -105,7 +105,9 @@ class HistogramBayes(
             numbers and times get histograms, and the rest categories.
         bins: "auto", a number of bins, a list of edges, or a dict from column to one of them.
         strategy: How a number of bins becomes edges: "quantile" or "uniform".
-        alpha: Added to every count; or "prior", under which a cell without rows gives the priors.
+        alpha: "auto" smooths each table as much as best predicts rows that are left out, and a
+            cell without rows gives the priors. "prior" does so with one row for each count. A
+            number is added to every count.
 
     >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
     >>> minrisk.HistogramBayes().fit(X, [0, 1, 1, 0]).predict(X).tolist()
@@ -115,7 +117,6 @@ class HistogramBayes(
     __module__ = "minrisk"
     _statistics_type = JointCounts
     _is_joint = True
-    _has_sorted_cells = False  # which were given in another order
 
     def __init__(
         self,
@@ -125,7 +126,7 @@ class HistogramBayes(
         kinds: Any = None,
         bins: Any = "auto",
         strategy: str = "quantile",
-        alpha: float | str = 1.0,
+        alpha: float | str = "auto",
     ) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds
         self.bins, self.strategy, self.alpha = bins, strategy, alpha
@@ -159,7 +160,7 @@ class HistogramBayes(
         >>> model.predict([[1400], [2000]]).tolist()
         ['cancer', 'healthy']
         """
-        warn(doubts_about_counts(counts, classes, cost, priors))
+        check_rows_are_classes(counts, classes, cost, priors, categories)
         layout = Layout(bins, categories)
         counts, classes = rows_by_class(layout.by_label(counts), classes, "counts", cost, priors)
         table = finite_array(counts, "counts", non_negative=True)
@@ -168,9 +169,7 @@ class HistogramBayes(
         schema, axes, ordered = layout.arrange(table)
         _check_size(axes, len(table))
         model = cls(cost=cost, priors=priors, alpha=alpha, **layout.params(schema, axes))
-        if ordered is not table:
-            model._has_sorted_cells = True
-        return model._take_given(JointCounts(axes, ordered), schema, classes)
+        return model._take_given(JointCounts(axes, ordered, ordered is not table), schema, classes)
 
     @property
     def counts_(self) -> Floats:
@@ -193,14 +192,15 @@ class HistogramBayes(
         return JointCounts(axes, counts.reshape(n_classes, *(axis.size for axis in axes)))
 
     def _likelihood(self, statistics: JointCounts) -> Likelihood:
-        axes, counts = statistics
+        axes, counts = statistics.axes, statistics.counts
+        (alpha,) = settle_alpha([statistics.flat()], self.alpha)
 
         def draw(y: Array, rng: np.random.Generator) -> list[Array]:
-            cells = draw_cells(smoothed(statistics.flat(), self.alpha), y, rng)
+            cells = draw_cells(smoothed(statistics.flat(), alpha), y, rng)
             return list(np.unravel_index(cells, counts.shape[1:]))
 
         codings = [axis.coding(j) for j, axis in enumerate(axes)]
-        cells = log_cells(statistics.flat(), self.alpha)
+        cells = log_cells(statistics.flat(), alpha)
         formula = Formula(len(axes), (Lookup(codings, [tuple(range(len(axes)))], cells, True),))
 
         def outcomes(j: int, rows: Floats) -> Floats:
@@ -224,10 +224,11 @@ class HistogramBayes(
             return super()._read_rule(rule)
         axes, costs = self._statistics.axes, self._require_fit().fixed_costs("the risk of a rule")
         shape, listed = tuple(axis.size for axis in axes), list(map(categories_of, axes))
-        if self._has_sorted_cells and not is_labelled_with(rule, listed):
-            warn(
-                "rule is read in the order of the sorted categories, as in categories_ and "
-                "rule_table, not in the order given to from_counts. Label it, as with a series"
+        if self._statistics.was_reordered and not is_labelled_with(rule, listed):
+            raise ValueError(
+                "rule is a plain array, which could follow the categories as given to from_counts "
+                "or as sorted in categories_. Make rule a series or frame that is labelled with "
+                "them, or a function"
             )
         actions = np.array(in_order(rule, listed, "rule"), object)
         if actions.shape not in (shape, (math.prod(shape),)):

@@ -16,10 +16,10 @@ from .._kernels import statistics
 from .._kernels.types import Array, Floats, KernelFault
 from .._storage.checks import stored_floats
 from .base.abilities import Normalised
-from .base.fitted import FittedModel
 from .base.likelihood import Likelihood
 from .base.streaming import Streaming
-from .columns.smoothing import doubts_about_weights, smoothed
+from .base.summary import Summary
+from .columns.smoothing import check_weights, smoothed
 
 
 def _checked_sums(sums: Floats) -> Floats:
@@ -86,8 +86,12 @@ class MultinomialBayes(Streaming[CountSums], Normalised[CountSums]):
             raise count_error(batch.table, fault.row) from None
         return CountSums(batch.target.class_weights, _checked_sums(sums))
 
-    def _doubts(self, fitted: FittedModel, n_rows: int, batch: Batch | None = None) -> list[str]:
-        return [] if batch else doubts_about_weights(fitted.class_weights, n_rows, self.alpha)
+    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
+        if batch is None or batch.earlier is None:
+            weights, sums = summary.statistics
+            if total := sums.sum():
+                pseudo_rows = self.alpha * sums.shape[1] * (weights.sum() / total)
+                check_weights(weights, summary.n_used, pseudo_rows, batch is not None)
 
     def _likelihood(self, statistics: CountSums) -> Likelihood:
         log_rates = log_of(smoothed(statistics.sums, self.alpha)).T

@@ -17,7 +17,6 @@ from .base.fitted import FittedModel
 from .base.generative import Generative
 from .base.likelihood import Likelihood
 from .base.smoothed import Smoothed
-from .base.streaming import Streaming
 from .columns.choosing import choose_axes
 from .columns.counted import Blank
 from .columns.gaussian import Normal
@@ -27,9 +26,8 @@ from .gaussians.variances import Normals
 
 
 class NaiveBayes(
-    Streaming[Marginals],
-    Generative[Marginals],
     Smoothed[Marginals],
+    Generative[Marginals],
     Additive[Marginals],
     Measurable[Marginals],
 ):
@@ -44,7 +42,9 @@ class NaiveBayes(
             one of them. By default numbers and times get histograms, and the rest categories.
         bins: "auto", a number of bins, a list of edges, or a dict from column to one of them.
         strategy: How a number of bins becomes edges: "quantile" or "uniform".
-        alpha: Added to every count; or "prior", under which a cell without rows gives the priors.
+        alpha: "auto" smooths each table as much as best predicts rows that are left out, and a
+            cell without rows gives the priors. "prior" does so with one row for each count. A
+            number is added to every count.
         ddof: A Gaussian's variance divides by its class's weight less this.
 
     >>> X = [[1.0, "red"], [2.0, "red"], [8.0, "blue"], [9.0, None]]
@@ -65,7 +65,7 @@ class NaiveBayes(
         kinds: Any = None,
         bins: Any = "auto",
         strategy: str = "quantile",
-        alpha: float | str = 1.0,
+        alpha: float | str = "auto",
         ddof: float = 0,
     ) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds

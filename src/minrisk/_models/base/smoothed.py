@@ -1,83 +1,101 @@
 """Models whose likelihood is their counts, smoothed by `alpha`."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
-from ..._decision.proba import Proba
 from ..._inputs.arrays import read_number
 from ..._inputs.batch import Batch
 from ..._inputs.messages import show, warn
-from ..._inputs.table import Table
+from ..._inputs.text import separator_hint
 from ..._kernels.types import Floats
-from ..columns.doubts import doubts_about_columns, doubts_about_drift
-from ..columns.smoothing import doubts_about_weights, with_pseudo_counts
+from ..columns.counted import Counted
+from ..columns.drift import watch_edges
+from ..columns.histogram import SMALL_BATCH
+from ..columns.screening import check_text, column_warnings, kinds_remedy, personal_columns
+from ..columns.settings import AxisSettings
+from ..columns.smoothing import check_weights, settle_alpha, with_pseudo_counts
 from .binned import Binned, settings_of
 from .fitted import FittedModel
-from .model import S
+from .streaming import A, Streaming
+from .summary import Summary
 
-MOST_INFLATION = 10  # of a prior, in a cell without rows
+CELLS_OF_A_CURVE = 4  # the least that automatic bins or a kernel need rows for
 
 
-class Smoothed(Binned[S]):
+class Smoothed(Streaming[A], Binned[A]):
     """The statistics also have `counted()`, a block of each column's counts."""
 
     alpha: Any
 
     @abstractmethod
-    def _tables(self, statistics: S) -> list[Floats]:
+    def _tables(self, statistics: A) -> list[Floats]:
         """The counts that are smoothed together, each (n_classes, n_cells)."""
 
     def _check_params(self) -> None:
         super()._check_params()
         if not isinstance(self.alpha, str):
             read_number(self.alpha, "alpha", 0)
-        elif self.alpha != "prior":
-            raise TypeError(f'alpha must be a number at least 0 or "prior", not {show(self.alpha)}')
+        elif self.alpha not in ("auto", "prior"):
+            raise TypeError(
+                f'alpha must be a number at least 0, "auto" or "prior", not {show(self.alpha)}'
+            )
 
-    def _doubts(self, fitted: FittedModel, n_rows: int, batch: Batch | None = None) -> list[str]:
-        counted, settings = fitted.summary.statistics.counted(), settings_of(self)
-        earlier, schema = batch and batch.earlier, fitted.schema
-        axes = earlier.axes if earlier else None
-        notes = doubts_about_columns(counted, schema, settings, axes, n_rows, batch is not None)
-        if earlier:
-            notes += doubts_about_drift(earlier.counted(), counted, schema, settings)
-        if batch is None and counted.columns:
-            notes += doubts_about_weights(fitted.class_weights, n_rows, self.alpha)
-        return notes
+    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
+        counted, schema, settings = summary.statistics.counted(), summary.schema, settings_of(self)
+        earlier = batch.earlier.counted() if batch and batch.earlier else None
+        is_stream = batch is not None
+        check_text(counted, schema, settings, earlier)
+        _check_identifiers(summary, counted, settings, batch)
+        if earlier is None:
+            pseudo_rows = self._pseudo_rows(summary, settings)
+            check_weights(summary.statistics.class_weights, summary.n_used, pseudo_rows, is_stream)
+        warn(column_warnings(counted, schema, settings, summary.n_rows, earlier, is_stream))
 
-    def _check_stakes(self, fitted: FittedModel) -> None:
-        super()._check_stakes(fitted)
-        weights = fitted.class_weights.tolist()
-        if not isinstance(self.alpha, str) and self.alpha and 0 < 2 * min(weights) < max(weights):
-            for counts in self._tables(fitted.summary.statistics):
-                if notes := _doubts_about_empty_cells(fitted, counts, self.alpha):
-                    return warn(notes)
+    def _pseudo_rows(self, summary: Summary, settings: AxisSettings) -> float:
+        """About how many rows of a class it takes to outweigh the smoothing."""
+        alpha = 1 if isinstance(self.alpha, str) else self.alpha
+        sizes = [table.shape[1] for table in self._tables(summary.statistics)]
+        rows = [alpha * max(sizes, default=0)]
+        for axis, bins in zip(summary.statistics.axes, settings.bins(summary.schema), strict=True):
+            if axis.kind == "kernel" or (axis.kind == "histogram" and bins is None):
+                rows.append(CELLS_OF_A_CURVE)
+            elif axis.kind == "poisson":
+                rows.append(alpha)
+        return float(max(rows))
+
+    def _watch(
+        self, watches: Mapping[int, Any], summary: Summary, batch: Batch
+    ) -> Mapping[int, Any]:
+        return watch_edges(dict(watches), summary.statistics.counted(), batch, settings_of(self))
 
 
 def dirichlets_of(fitted: FittedModel) -> list[Floats]:
     """For each table of a `Smoothed` model, its counts with those that smoothing adds."""
     tables = fitted.params._tables(fitted.summary.statistics)
-    return [with_pseudo_counts(counts, fitted.params.alpha) for counts in tables]
+    return list(map(with_pseudo_counts, tables, settle_alpha(tables, fitted.params.alpha)))
 
 
-def _doubts_about_empty_cells(fitted: FittedModel, counts: Floats, alpha: float) -> list[str]:
-    """The same count added to every class makes a rare one look common where no rows are."""
-    n_empty = counts.shape[1] - np.count_nonzero(counts.any(axis=0))
-    if n_empty in (0, counts.shape[1]):
-        return []
-    priors, costs = fitted.priors, fitted.costs
-    joint = priors / (counts.sum(axis=1) + alpha * counts.shape[1])
-    proba = joint / joint.sum()
-    k = int(np.argmax(proba - priors))
-    is_harmful = proba[k] > MOST_INFLATION * priors[k]
-    if proba[k] > 2 * priors[k] and costs is not None and not (costs.vectors or costs.forbids):
-        is_harmful |= np.ptp(Proba(Table(np.array([priors, proba])), costs).choices()) > 0
-    if not is_harmful:
-        return []
-    return [
-        f"{n_empty:,} of a table's {counts.shape[1]:,} cells have no rows, and there "
-        f"alpha={alpha} raises the class {show(fitted.classes[k])} from {priors[k]:.3g} to "
-        f'{proba[k]:.3g}. With alpha="prior" they keep the priors'
-    ]
+def _check_identifiers(
+    summary: Summary, counted: Counted, settings: AxisSettings, batch: Batch | None
+) -> None:
+    """Refuse a column whose counts would keep each person's label."""
+    # A stream's first few rows are mostly distinct in any column of many categories.
+    schema, fewest_rows = summary.schema, 0 if batch is None else SMALL_BATCH
+    if summary.n_used < fewest_rows:
+        return
+    weight = summary.statistics.class_weights.sum()
+    found = personal_columns(counted, schema, settings, summary.n_used, weight)
+    if found and batch and batch.earlier:
+        weight = batch.earlier.class_weights.sum()
+        if weight >= fewest_rows:  # a stored model that already has such a column goes on learning
+            had = personal_columns(batch.earlier.counted(), schema, settings, round(weight), weight)
+            found = [j for j in found if j not in had]
+    if found:
+        j = found[0]
+        raise ValueError(
+            f"{schema.place(j)} is nearly all distinct, like an identifier: it has "
+            f"{summary.statistics.axes[j].size} categories in {summary.n_used} rows, and the model "
+            f"would keep the label of each. Drop it from X, or pass {kinds_remedy(schema, j)} to "
+            f"keep it{separator_hint(schema.names)}"
+        )

@@ -1,13 +1,14 @@
 """Models whose statistics add up, so that they can learn in batches and merge."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from ..._decision.classes import doubts_about_order
+from ..._decision.classes import SORTED, Order, check_order, plain_arrays
 from ..._decision.cost import Cost, fixed_cost
 from ..._decision.priors import read_priors
 from ..._inputs.batch import Batch, read_batch
@@ -15,11 +16,12 @@ from ..._inputs.labels import positions_of, read_classes
 from ..._inputs.messages import one_warning, show_all, warn
 from ..._inputs.schema import Schema
 from ..._kernels.types import Array, Floats
+from ..._storage.checks import stored_floats, stored_labels
 from .abilities import check_able
 from .estimator import UNCHANGED
 from .fitted import FittedModel
 from .model import Model
-from .summary import AdditiveStatistics, Summary
+from .summary import AdditiveStatistics, Skipped, Summary, by_class
 
 A = TypeVar("A", bound=AdditiveStatistics)
 REFUSAL = (
@@ -30,13 +32,14 @@ REFUSAL = (
 
 class Streaming(Model[A]):
     _awaited_classes: Array | None = None  # given with a first batch that had no usable row
+    _awaited_weights: Mapping[Any, float] = {}  # of the rows that were skipped in such batches
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the rows `X` and their classes `y` to what the model has learned.
 
         New classes may appear in any batch, unless `classes` lists them all. `sample_weight`
-        counts as repeated rows. A batch that is refused leaves the model as it was. The order of
-        `classes` does not matter: the model's plain priors and costs follow the sorted classes.
+        counts as repeated rows. A batch that is refused leaves the model as it was. Plain priors and
+        costs follow the sorted classes, so with those, `classes` must be sorted too.
 
         >>> model = minrisk.MultinomialBayes().partial_fit([[1, 0], [0, 1]], ["a", "b"])
         >>> model.partial_fit([[2, 0]], ["a"]).counts_.tolist()
@@ -49,11 +52,15 @@ class Streaming(Model[A]):
             with one_warning():
                 batch = read_batch(X, y, sample_weight, self._takes_sparse)
                 allowed = self._allowed_classes(classes)
-                fitted = params._with_batch(before, batch, allowed, X)
-            if fitted is not None:
+                summary, batch = params._summarise_next(before, batch, allowed)
+                if before is None:
+                    skipped = Skipped(self._awaited_weights).merge(summary.skipped)
+                    summary = summary._replace(skipped=skipped)
+                fitted = params._with_summary(before, summary, batch, allowed, X)
+            if fitted is None:
+                self._awaited_classes, self._awaited_weights = allowed, summary.skipped.weights
+            else:
                 self._fitted = fitted
-            elif before is None:
-                self._awaited_classes = allowed
         return self
 
     def merge(self, other: Self) -> Self:
@@ -70,7 +77,7 @@ class Streaming(Model[A]):
         with one_warning():
             summary = self._merged(fitted.summary, other._require_fit().summary)
             summary.check_usable()
-            warn(summary.doubts())
+            warn(summary.warnings())
         is_same = np.array_equal(summary.classes, fitted.classes)
         twin._fitted = fitted.params._fitted_to(
             summary, fitted.function_actions if is_same else None
@@ -101,17 +108,14 @@ class Streaming(Model[A]):
             )
         if before is not None:
             positions_of(before.classes.tolist(), given.tolist(), "the model", "given classes")
-        else:
-            reason = "the sorted classes, not classes="
-            warn(
-                doubts_about_order(given.tolist(), listed.tolist(), reason, self.cost, self.priors)
-            )
+        orders = Order(given.tolist(), SORTED), Order(listed.tolist(), "classes=")
+        check_order(*orders, plain_arrays(self.cost, self.priors))
         return given
 
-    def _with_batch(
-        self, before: FittedModel | None, batch: Batch, allowed: Array | None, X: Any
-    ) -> FittedModel | None:
-        """None if the batch has no usable row."""
+    def _summarise_next(
+        self, before: FittedModel | None, batch: Batch, allowed: Array | None
+    ) -> tuple[Summary, Batch]:
+        """The summary of a stream's next batch, and the batch as the model has read it."""
         batch = batch._replace(is_stream=True)
         if before is not None:
             schema = before.schema.merge(batch.schema, type(self).__name__)
@@ -121,23 +125,79 @@ class Streaming(Model[A]):
             )
         if allowed is not None:
             positions_of(batch.target.classes.tolist(), allowed.tolist(), "y", "classes")
-        summary = Summary.of(batch, self._summarise, self._needed(batch.schema))
+        return Summary.of(batch, self._summarise, self._needed(batch.schema)), batch
+
+    def _with_summary(
+        self,
+        before: FittedModel | None,
+        summary: Summary,
+        batch: Batch,
+        allowed: Array | None,
+        X: Any,
+    ) -> FittedModel | None:
+        """The model after a batch, or None if the stream has had no usable row yet."""
         if summary.statistics is None:
-            warn(summary.doubts())
-            return None
+            warn(summary.warnings())
+            if before is None:
+                return None
+            skipped = before.summary.skipped.merge(summary.skipped)
+            kept = before.summary._replace(skipped=skipped)
+            return self._fitted_to(kept, before.function_actions)
         if before is None:
             self._warn_of_order(summary.classes, summary.declared)
         else:
             summary = self._merged(before.summary, summary)
+        self._check_summary(summary, batch)
+        if before is not None:
+            summary = summary._replace(watches=self._watch(before.summary.watches, summary, batch))
         fitted = self._fitted_to(
             summary if allowed is None else summary.with_classes(allowed, True)
         )
-        warn(summary.doubts() + self._doubts(fitted, summary.n_rows, batch))
+        warn(summary.warnings())
         if allowed is not None:
             return self._settled(fitted, self._offer(X))
         with suppress(ValueError):  # the cost and the priors may name classes that are to come
             fitted = fitted.with_offer(self._offer(X))
         return fitted
+
+    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
+        """Refuse, or warn of, what has been learned. A stream passes its latest `batch`."""
+
+    def _watch(
+        self, watches: Mapping[int, Any], summary: Summary, batch: Batch
+    ) -> Mapping[int, Any]:
+        """Check a later batch against what the first one settled, and update the `watches`."""
+        return watches
+
+    def _finish(self, summary: Summary, offered: Cost | None) -> FittedModel:
+        if summary.n_rows:
+            summary.check_every_class_is_used()
+            self._check_summary(summary, None)
+        return super()._finish(summary, offered)
+
+    def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:
+        fitted = super()._fitted_to(summary, actions)
+        if summary.skipped.weights:
+            return replace(fitted, class_weights=summary.class_weights())
+        return fitted
+
+    def __getstate__(self) -> dict[str, Any]:
+        twin = self._copy()  # which no other thread's batch can reach
+        state = super(Streaming, twin).__getstate__()
+        if twin._fitted is not None and (skipped := twin._fitted.summary.skipped.weights):
+            state["fitted"]["skipped"] = {
+                "classes": read_classes(list(skipped)),
+                "weights": np.array(list(skipped.values())),
+            }
+        return state
+
+    def __setstate__(self, state: Mapping[str, Any]) -> None:
+        super().__setstate__(state)
+        if (fitted := self._fitted) is not None and (stored := state["fitted"].get("skipped")):
+            classes = stored_labels(stored["classes"], "skipped classes")
+            weights = stored_floats(stored["weights"], "skipped weights", classes.shape, True)
+            summary = fitted.summary._replace(skipped=Skipped(by_class(classes, weights)))
+            self._fitted = fitted.params._fitted_to(summary, fitted.function_actions)
 
     def _merged(self, first: Summary, second: Summary) -> Summary:
         return first.merge(second, type(self).__name__, self._is_joint)

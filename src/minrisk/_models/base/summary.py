@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Protocol, Self
 import numpy as np
 
 from ..._inputs.batch import Batch
-from ..._inputs.labels import positions_of, sorted_union, weigh_classes
+from ..._inputs.labels import Target, positions_of, sorted_union, weigh_classes
 from ..._inputs.messages import show_all
 from ..._inputs.schema import Schema
-from ..._kernels.statistics import column_ranges
 from ..._kernels.types import Array, Floats
+from ..columns.edges import finite_ranges
 
 
 class Statistics(Protocol):
@@ -37,8 +37,36 @@ class AdditiveStatistics(Statistics, Protocol):
         """The statistics of the rows of both, which have the same classes."""
 
 
+class Skipped(NamedTuple):
+    """The rows that were skipped for a missing cell. They still count in the priors."""
+
+    weights: Mapping[Any, float] = {}  # by class
+    n_rows: int = 0
+    columns: frozenset[int] = frozenset()  # in which the cells were missing
+
+    @classmethod
+    def of(cls, target: Target, is_skipped: Array, columns: list[int]) -> Skipped:
+        weights = None if target.weights is None else target.weights[is_skipped]
+        totals = np.bincount(target.codes[is_skipped], weights, len(target.classes))
+        return cls(by_class(target.classes, totals), int(is_skipped.sum()), frozenset(columns))
+
+    def merge(self, other: Skipped) -> Skipped:
+        weights = dict(self.weights)
+        for label, weight in other.weights.items():
+            weights[label] = weights.get(label, 0) + weight
+        return Skipped(weights, self.n_rows + other.n_rows, self.columns | other.columns)
+
+
+def by_class(classes: Array, weights: Array) -> dict[Any, float]:
+    pairs = zip(classes.tolist(), weights.tolist(), strict=True)
+    return {label: float(weight) for label, weight in pairs if weight}
+
+
 class Summary(NamedTuple):
-    """`statistics` is None if no row was usable. The rest is for the errors and warnings."""
+    """The statistics of some rows, and what errors and warnings need to know about those rows.
+
+    `statistics` is None if no row was usable.
+    """
 
     schema: Schema
     classes: Array
@@ -46,32 +74,46 @@ class Summary(NamedTuple):
     classes_are_fixed: bool = False
     n_rows: int = 0
     n_used: int = 0
-    n_skipped: int = 0  # for a missing cell in one of the columns `holed`
-    holed: frozenset[int] = frozenset()
+    skipped: Skipped = Skipped()
     declared: list[Any] | None = None  # as in `Target`
     ranges: Floats | None = None  # (2, columns), if they are few enough to plot; never stored
+    watches: Mapping[int, Any] = {}  # on the edges that a stream has learned; never stored
 
     @classmethod
     def of(cls, batch: Batch, summarise: Callable[[Batch], Any], needed: list[int]) -> Summary:
-        """Rows that lack a cell in the columns `needed` are skipped."""
-        target, n_skipped, holed = batch.target, 0, list[int]()
+        """Summarise a batch, skipping the rows that lack a cell in the columns `needed`."""
+        target, skipped = batch.target, Skipped()
         if needed and len(target.classes):
-            incomplete, holed = batch.find_incomplete(needed)
-        if holed:
-            weights = np.where(incomplete, 0, 1 if target.weights is None else target.weights)
-            n_skipped = int(incomplete.sum())
-            target = weigh_classes(target.classes, target.codes, weights)
+            is_skipped, columns = batch.find_incomplete(needed)
+            if columns:
+                skipped = Skipped.of(target, is_skipped, columns)
+                weights = np.where(is_skipped, 0, 1 if target.weights is None else target.weights)
+                target = weigh_classes(target.classes, target.codes, weights)
         statistics = summarise(batch._replace(target=target)) if len(target.classes) else None
-        counts = batch.table.n_rows, target.count_weighted_rows(), n_skipped, frozenset(holed)
-        ranges = None if statistics is None else _ranges(batch)
         return cls(
-            batch.schema, target.classes, statistics, False, *counts, batch.target.declared, ranges
+            batch.schema,
+            target.classes,
+            statistics,
+            n_rows=batch.table.n_rows,
+            n_used=target.count_weighted_rows(),
+            skipped=skipped,
+            declared=batch.target.declared,
+            ranges=None if statistics is None else _ranges(batch),
         )
+
+    def class_weights(self) -> Floats:
+        """Each class's weight with its skipped rows, or 0 while it has no usable row."""
+        used: Floats = self.statistics.class_weights
+        if not self.skipped.weights:
+            return used
+        skipped = [self.skipped.weights.get(label, 0) for label in self.classes.tolist()]
+        return np.where(used > 0, used + skipped, 0)
 
     def settled(self) -> Summary:
         """With nothing left to warn about."""
         n_used = round(min(self.statistics.class_weights.sum(), 2**62))
-        return Summary(*self[:4], n_used=n_used, ranges=self.ranges)
+        skipped = Skipped(self.skipped.weights)
+        return self._replace(n_rows=0, n_used=n_used, skipped=skipped, declared=None)
 
     def with_classes(self, classes: Array, are_fixed: bool = False) -> Summary:
         statistics = self.statistics
@@ -99,8 +141,7 @@ class Summary(NamedTuple):
             schema=schema,
             n_rows=first.n_rows + second.n_rows,
             n_used=first.n_used + second.n_used,
-            n_skipped=first.n_skipped + second.n_skipped,
-            holed=first.holed | second.holed,
+            skipped=first.skipped.merge(second.skipped),
             declared=max(first.declared or [], second.declared or [], key=len) or None,
         )
 
@@ -108,27 +149,38 @@ class Summary(NamedTuple):
         """A joint table ignores an empty column, until other rows turn out to have it."""
         pairs = enumerate(zip(self.schema.contents, schema.contents, strict=True))
         lacking = {j for j, (here, overall) in pairs if here != overall}
-        if not lacking or not (self.n_used or self.n_skipped or self.statistics):
+        if not lacking or self.statistics is None:
             return self
-        n_skipped = self.n_skipped + self.n_used
-        return self._replace(
-            statistics=None, n_used=0, n_skipped=n_skipped, holed=self.holed | lacking
-        )
+        weights = by_class(self.classes, self.statistics.class_weights)
+        skipped = self.skipped.merge(Skipped(weights, self.n_used, frozenset(lacking)))
+        return self._replace(statistics=None, n_used=0, skipped=skipped)
 
-    def doubts(self) -> list[str]:
-        if not self.holed:
+    def warnings(self) -> list[str]:
+        if not self.skipped.columns:
             return []
-        columns = show_all(map(self.schema.key, sorted(self.holed)))
+        columns = show_all(map(self.schema.key, sorted(self.skipped.columns)))
         return [
-            f"{self.n_skipped} rows with a missing cell in the columns {columns} were skipped; "
-            "NaiveBayes and TreeAugmentedBayes can use them"
+            f"{self.skipped.n_rows} rows with a missing cell in the columns {columns} were skipped "
+            "and count only in the priors; NaiveBayes and TreeAugmentedBayes can use them"
         ]
+
+    doubts = warnings
+
+    def check_every_class_is_used(self) -> None:
+        used = by_class(self.classes, self.statistics.class_weights)
+        if lost := [label for label in self.skipped.weights if label not in used]:
+            columns = show_all(map(self.schema.key, sorted(self.skipped.columns)))
+            raise ValueError(
+                f"every row of the classes {show_all(lost)} has a missing cell in the columns "
+                f"{columns}, and this model learns only from complete rows. Fill or drop those "
+                "columns of X, or use NaiveBayes"
+            )
 
     def check_usable(self) -> None:
         if self.statistics is not None:
             return
-        if self.holed:
-            raise ValueError(f"no row of X is usable: {self.doubts()[0]}")
+        if self.skipped.columns:
+            raise ValueError(f"no row of X is usable: {self.warnings()[0]}")
         if not self.n_rows:
             shape = (0, len(self.schema.contents))
             raise ValueError(f"X has 0 rows (shape={shape}), so nothing to fit")
@@ -142,7 +194,7 @@ def _ranges(batch: Batch) -> Floats | None:
     nothing = np.broadcast_to(np.nan, table.n_rows)
     contents = enumerate(batch.schema.contents)
     columns = [nothing if content == "text" else table.column_numbers(j) for j, content in contents]
-    return np.array(column_ranges(columns, batch.target.labels()))
+    return finite_ranges(columns, batch.target)
 
 
 def _widest(first: Floats | None, second: Floats | None) -> Floats | None:

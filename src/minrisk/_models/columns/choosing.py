@@ -6,6 +6,7 @@ from .categorical import Categorical
 from .counted import BLANK, Blank
 from .family import KINDS, Axis
 from .histogram import Histogram
+from .precision import check_precision
 from .settings import AxisSettings
 
 
@@ -36,6 +37,9 @@ def choose_kinds(batch: Batch, settings: AxisSettings) -> list[type[Axis]]:
         if j in named_bins and not issubclass(kind, Histogram | Blank):
             raise ValueError(f"bins names {table.place(j)}, which is {kind.kind} and has no bins")
         kinds.append(kind)
+    if batch.earlier is None:
+        settings.check_edges(batch.schema, [j for j, k in enumerate(kinds) if k is Histogram])
+    check_precision(batch, [j for j, kind in enumerate(kinds) if kind is not Categorical])
     return kinds
 
 

@@ -19,7 +19,7 @@ from ..._kernels.types import Array, Floats, KernelFault
 from ..._storage.checks import stored_floats
 from .family import Axis, Family
 from .reading import kernel_input
-from .smoothing import Smoothing, draw_cells, log_cells, smoothed
+from .smoothing import Smoothing, draw_cells, log_cells, settle_alpha, smoothed
 
 
 class Counted(Family):
@@ -59,14 +59,17 @@ class Counted(Family):
         return merged
 
     def term(self, smoothing: Smoothing) -> Lookup:
-        cells = np.vstack([log_cells(counts, smoothing.alpha) for counts in self.tallies])
+        alphas = settle_alpha(self.tallies, smoothing.alpha)
+        cells = np.vstack(list(map(log_cells, self.tallies, alphas)))
         return Lookup(self._codings(), [(i,) for i in range(len(self.axes))], cells)
 
     def draw(self, smoothing: Smoothing, y: Array, rng: np.random.Generator) -> Iterator[Array]:
-        return (draw_cells(smoothed(counts, smoothing.alpha), y, rng) for counts in self.tallies)
+        tables = map(smoothed, self.tallies, settle_alpha(self.tallies, smoothing.alpha))
+        return (draw_cells(table, y, rng) for table in tables)
 
     def outcomes(self, smoothing: Smoothing, i: int) -> Floats:
-        return smoothed(self.tallies[i], smoothing.alpha)
+        (alpha,) = settle_alpha([self.tallies[i]], smoothing.alpha)
+        return smoothed(self.tallies[i], alpha)
 
     def state(self, n_columns: int) -> dict[str, Any]:
         """The file gives each column of another family one empty cell."""

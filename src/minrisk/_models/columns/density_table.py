@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.types import Array, Floats
-from .sketch import Sketch
+from .sketch import Sketch, bandwidths
 
 SPLITS = 2**15  # the most cells that are halved in one column
 SPLITS_AT_ONCE = 2**11
@@ -32,8 +32,8 @@ def tabulate(sketches: list[Sketch], odds_error: float) -> DensityTable:
     low, high = min(s.values[0] for s in sketches), max(s.values[-1] for s in sketches)
     least = max((high - low) * LEAST_WIDTH, 1e-300)
     widths = [
-        max(sketch.bandwidth(), least, 8 * np.spacing(np.abs(np.median(sketch.values))))
-        for sketch in sketches
+        max(width, least, 8 * np.spacing(np.abs(np.median(sketch.values))))
+        for sketch, width in zip(sketches, bandwidths(sketches), strict=True)
     ]
 
     def logs_at(points: Floats) -> Floats:

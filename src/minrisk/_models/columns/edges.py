@@ -8,7 +8,7 @@ from ..._inputs.labels import Target
 from ..._inputs.table import Table
 from ..._kernels import isa, statistics
 from ..._kernels.threads import map_items
-from ..._kernels.types import Array, Floats, KernelFault
+from ..._kernels.types import Array, Dense, Floats, KernelFault
 
 ALL_ROWS = 100_000  # above this, quantiles come from a sample
 SAMPLE_ROWS = 50_000
@@ -32,6 +32,33 @@ def between(lower: Floats, upper: Floats) -> Floats:
     return np.where((lower < middle) & (middle <= upper), middle, upper)
 
 
+def _with_finite_ends(ordered: Floats) -> Floats:
+    """Sorted values with ±inf moved to well beyond the others, so that it can have an outer bin."""
+    if not len(ordered) or np.isfinite(ordered[[0, -1]]).all():
+        return ordered
+    low, high = finite_range(ordered)
+    low, high = (low, high) if low <= high else (0.0, 0.0)
+    reach = 2 * ((high - low) or abs(high) or 1)
+    return np.asarray(ordered.clip(*np.nan_to_num([low - reach, high + reach])))
+
+
+def finite_range(values: Array) -> tuple[float, float]:
+    """The least and greatest finite value, or (inf, -inf) if there is none."""
+    finite = values[np.isfinite(values)].astype(np.float64)
+    return float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
+
+
+def finite_ranges(columns: Dense, target: Target) -> Floats:
+    """(2, columns): `finite_range` of each column, over the rows that have weight."""
+    ranges = np.array(statistics.column_ranges(columns, target.labels()))
+    for i in np.flatnonzero((ranges[0] == -np.inf) | (ranges[1] == np.inf)):
+        values = columns[:, i] if isinstance(columns, np.ndarray) else columns[i]
+        ranges[:, i] = finite_range(
+            values if target.weights is None else values[target.weights > 0]
+        )
+    return ranges
+
+
 def quantile_edges(
     values: Array, weights: Array | None, n_bins: int
 ) -> tuple[Floats, Floats | None]:
@@ -39,15 +66,15 @@ def quantile_edges(
     values = np.asarray(values, np.float64)
     order = None if weights is None else np.argsort(values)
     ordered = np.sort(values) if order is None else values[order]
-    finite = slice(ordered.searchsorted(-np.inf, "right"), ordered.searchsorted(np.inf))
-    ordered = ordered[finite]
+    present = slice(ordered.searchsorted(np.nan))
+    ordered = _with_finite_ends(ordered[present])
     gaps = (ordered[1:] != ordered[:-1]).nonzero()[0]
     if len(gaps) < n_bins:
         return between(ordered[gaps], ordered[gaps + 1]), np.append(ordered[gaps], ordered[-1:])
     below: Array = gaps + 1.0
     total = float(len(ordered))
     if weights is not None and order is not None:
-        running = np.cumsum(weights[order[finite]], dtype=np.float64)
+        running = np.cumsum(weights[order[present]], dtype=np.float64)
         below, total = running[gaps], running[-1]
     # The nudge breaks a tie the same way, however the weights were rounded.
     goals = np.arange(1, n_bins) * (total / n_bins * (1 - 1e-10))
@@ -111,7 +138,5 @@ def uniform_edges(low: float, high: float, n_bins: int) -> Floats:
 
 def learn_uniform_edges(table: Table, target: Target, n_bins: dict[int, int]) -> dict[int, Floats]:
     columns = sorted(n_bins)
-    lows, highs = statistics.column_ranges(table.numbers(columns), target.labels())
-    if ((lows <= highs) & (np.isinf(lows) | np.isinf(highs))).any():
-        raise infinity_error(table)
+    lows, highs = finite_ranges(table.numbers(columns), target)
     return {j: uniform_edges(lows[i], highs[i], n_bins[j]) for i, j in enumerate(columns)}

@@ -89,8 +89,9 @@ def stored_axes(states: list[Mapping[str, Any]], schema: Schema, need_cells: boo
     if len(states) != len(schema.contents):
         raise ValueError("it does not describe each of its columns once")
     axes = list(map(stored_axis, states, schema.contents))
-    for axis in (axis for axis in axes if need_cells and not axis.has_cells):
-        raise ValueError(f"it has a {axis.kind} column")
+    for axis in axes:
+        if need_cells and not axis.has_cells:
+            raise ValueError(f"it has a {axis.kind} column")
     return axes
 
 

@@ -75,10 +75,14 @@ def _learn_edges(batch: Batch, strategy: str, n_bins: dict[int, int]) -> dict[in
             f"the bin edges of the columns {show_all(map(batch.schema.key, n_bins))} come from a "
             f"first batch of only {table.n_rows} rows, and cannot change later. Give edges in bins="
         )
-    for j in (j for j in edges if batch.is_stream and not len(edges[j]) and n_bins[j] > 1):
+    if batch.is_stream:
         warn(
-            f"{table.place(j)} is constant in the first batch, so it has one bin and can never "
-            "carry evidence. Give edges in bins="
+            [
+                f"{table.place(j)} is constant in the first batch, so it has one bin and can never "
+                "carry evidence. Give edges in bins="
+                for j in edges
+                if not len(edges[j]) and n_bins[j] > 1
+            ]
         )
     return edges
 

@@ -13,6 +13,7 @@ from ..._inputs.schema import Schema
 from ..._kernels.types import Floats
 
 Bins: TypeAlias = int | Floats | None  # a number of bins, edges, or None for "auto"
+DICT_REMEDY = "For a number of bins in each column, make bins a dict from column to number"
 
 
 class AxisSettings:
@@ -45,18 +46,26 @@ class AxisSettings:
         named = self.named_bins(schema)
         return [named.get(j, self._all_bins) for j in range(len(schema.contents))]
 
-    def doubts_about_zones(self, schema: Schema) -> list[str]:
+    def check_edges(self, schema: Schema, binned: list[int]) -> None:
+        """Refuse edges that could be read in two ways for the columns `binned`."""
         given = self._given_bins
         if isinstance(given, Mapping):
             edges = _by_position(given, schema, "bins")
         else:
-            edges = dict.fromkeys(schema.zoned, given)
-        return [
-            note
-            for j in schema.zoned
-            if (times := _as_times(edges.get(j), "bins")) is not None
-            for note in schema.doubts_about_zone(j, times.zoned, "the edges in bins")
-        ]
+            edges = dict.fromkeys(binned, given)
+            is_one_each = len(binned) > 1 and np.size(given) in (len(binned), len(schema.contents))
+            if is_one_each and _could_be_numbers_of_bins(given):
+                raise ValueError(
+                    f"bins={show(given)} could be a number of bins for each column, or edges for "
+                    f"all. {DICT_REMEDY}; for edges, write them as floats"
+                )
+        for j in schema.zoned:
+            if (times := _as_times(edges.get(j), "bins")) is not None:
+                schema.check_zone(j, times.zoned, "the edges in bins")
+
+
+def _could_be_numbers_of_bins(bins: Any) -> bool:
+    return np.iterable(bins) and all(isinstance(n, int | np.integer) and n > 0 for n in bins)
 
 
 def _by_position(settings: Mapping[Any, Any], schema: Schema, argument: str) -> dict[int, Any]:
@@ -74,7 +83,12 @@ def _read_bins(bins: Any, name: str) -> Bins:
     if not np.iterable(bins):
         return read_whole_number(bins, name, 1)
     times = _as_times(bins, name)
-    return read_edges(as_array(bins, name) if times is None else times.numbers(), name)
+    try:
+        return read_edges(as_array(bins, name) if times is None else times.numbers(), name)
+    except ValueError as error:
+        if name == "bins" and _could_be_numbers_of_bins(bins):
+            raise ValueError(f"{error}. {DICT_REMEDY}") from None
+        raise
 
 
 def _as_times(edges: Any, name: str) -> Column | None:

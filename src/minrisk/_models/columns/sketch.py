@@ -78,12 +78,12 @@ class Sketch(NamedTuple):
         return float(np.diff(below + (above - below) * (ranks % 1))[0])
 
     def bandwidth(self) -> float:
-        """Silverman's rule, with the fallbacks of R's `bw.nrd0`."""
+        """Silverman's rule, by the standard deviation alone if the quartiles are equal."""
         total, deviations = self.weights.sum(), self.values - self.values[0]
         deviations -= deviations @ (self.weights / total)
         variance = deviations**2 @ (self.weights / (total - 1 if total > 1 else total))
         deviation = math.sqrt(variance)
-        scale = min(deviation, self._spread() / 1.34) or deviation or abs(self.values[0]) or 1
+        scale = min(deviation, self._spread() / 1.34) or deviation
         return float(max(0.9 * scale * total**-0.2, self.step))
 
     def log_density(self, points: Floats, bandwidth: float) -> Floats:
@@ -93,3 +93,23 @@ class Sketch(NamedTuple):
             self.values, self.weights / self.weights.sum(), points, bandwidth, logs
         )
         return np.asarray(logs - math.log(bandwidth * math.sqrt(2 * math.pi)))
+
+
+def bandwidths(sketches: list[Sketch]) -> list[float]:
+    """The bandwidth of each class, in a column that is not constant."""
+    varying = [sketch for sketch in sketches if len(sketch.values) > 1]
+    if len(varying) == len(sketches):
+        return [sketch.bandwidth() for sketch in sketches]
+    usual = Sketch.joined(varying or sketches).bandwidth()
+
+    def of_constant(sketch: Sketch) -> float:
+        """Narrower with every row, but no taller than other classes' share of the value allows."""
+        widths = [usual / max(sketch.weights[0], 1)]
+        for other in varying:
+            is_same = np.abs(other.values - sketch.values[0]) <= other.step
+            if share := other.weights[is_same].sum() / other.weights.sum():
+                density = math.exp(other.log_density(sketch.values, other.bandwidth())[0])
+                widths.append(share / density / math.sqrt(2 * math.pi))
+        return float(max(widths))
+
+    return [s.bandwidth() if len(s.values) > 1 else of_constant(s) for s in sketches]

@@ -7,10 +7,21 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from ..._decision.priors import log_of
-from ..._inputs.messages import show
 from ..._kernels.types import Array, Floats
+from .leave_one_out import best_pseudo_rows
 
 Alpha: TypeAlias = float | str
+SMALL_WEIGHT = 0.25  # a mean weight below this does not count rows
+FEWEST_STREAMED = 20  # rows, from which the mean weight of a stream is judged
+
+
+class SharedRows(NamedTuple):
+    """Pseudo-rows that are spread evenly over a table's cells, and among its classes by weight."""
+
+    total: float
+
+
+Pseudo: TypeAlias = float | SharedRows  # a number is added to every count
 
 
 class Smoothing(NamedTuple):
@@ -20,14 +31,25 @@ class Smoothing(NamedTuple):
     ddof: float
 
 
-def smoothed(counts: Floats, alpha: Alpha) -> Floats:
+def settle_alpha(tables: list[Floats], alpha: Alpha) -> list[Pseudo]:
+    """What `alpha` adds to each table of counts, (n_classes, n_cells)."""
+    if not isinstance(alpha, str):
+        return [alpha] * len(tables)
+    totals = best_pseudo_rows(tables) if alpha == "auto" else [table.size for table in tables]
+    return [SharedRows(total) for total in totals]
+
+
+def smoothed(counts: Floats, alpha: Pseudo) -> Floats:
     """Probabilities from (n_classes, n_cells) counts. A class with nothing at all is uniform."""
-    if isinstance(alpha, str):
-        # K pseudo-rows a cell, shared by weight, mix every class with the same dose of uniform.
-        totals, pooled = counts.sum(axis=1, keepdims=True), counts.sum(axis=0)
-        dose = len(counts) / (totals.sum() + counts.size)
-        own = np.where(totals > 0, counts, pooled) / np.where(totals > 0, totals, totals.sum() or 1)
-        return np.asarray(own * (totals.sum() / (totals.sum() + counts.size)) + dose)
+    if isinstance(alpha, SharedRows):
+        # Rows that are shared by weight mix every class with the same dose of uniform.
+        totals = counts.sum(axis=1, keepdims=True)
+        whole = totals.sum()
+        if not totals.all():
+            counts = np.where(totals > 0, counts, counts.sum(axis=0))
+            totals = np.where(totals > 0, totals, whole or 1)
+        dose = alpha.total / counts.shape[1] / (whole + alpha.total)
+        return np.asarray(counts / totals * (whole / (whole + alpha.total)) + dose)
     table = (counts + alpha) / max(alpha, 1)  # scaled, so that no sum overflows
     totals = table.sum(axis=1, keepdims=True)
     if totals.all():
@@ -35,28 +57,29 @@ def smoothed(counts: Floats, alpha: Alpha) -> Floats:
     return np.where(totals > 0, table / np.where(totals > 0, totals, 1), 1 / counts.shape[1])
 
 
-def with_pseudo_counts(counts: Floats, alpha: Alpha) -> Floats:
+def with_pseudo_counts(counts: Floats, alpha: Pseudo) -> Floats:
     """The parameters of the Dirichlet distributions whose means `smoothed` gives."""
-    if not isinstance(alpha, str):
+    if not isinstance(alpha, SharedRows):
         return counts + alpha
     totals, whole = counts.sum(axis=1, keepdims=True), counts.sum() or 1
     return np.asarray(
-        smoothed(counts, alpha) * np.where(totals > 0, totals, whole) * (1 + counts.size / whole)
+        smoothed(counts, alpha) * np.where(totals > 0, totals, whole) * (1 + alpha.total / whole)
     )
 
 
-def doubts_about_weights(class_weights: Floats, n_rows: int, alpha: Alpha) -> list[str]:
+def check_weights(class_weights: Floats, n_rows: int, pseudo_rows: float, is_stream: bool) -> None:
+    """Refuse weights so small that smoothing, worth `pseudo_rows` in a class, would swamp them."""
     total = class_weights.sum()
-    pseudo_count = 1 if alpha == "prior" else float(alpha)
-    if total >= min(n_rows / 20, 5 * pseudo_count * len(class_weights)):
-        return []
-    return [
-        f"sample_weight counts as repeated rows, so these {n_rows} rows count as only "
-        f"{total:.3g}, and alpha={show(alpha)} swamps them. Scale the weights up"
-    ]
+    if total >= SMALL_WEIGHT * n_rows or (is_stream and n_rows < FEWEST_STREAMED):
+        return
+    if class_weights.min() < 10 * pseudo_rows:
+        raise ValueError(
+            f"sample_weight counts as repeated rows, so these {n_rows} rows count as only "
+            f"{total:.3g}, and smoothing swamps them. Scale sample_weight to a mean of 1"
+        )
 
 
-def log_cells(counts: Floats, alpha: Alpha) -> Floats:
+def log_cells(counts: Floats, alpha: Pseudo) -> Floats:
     """A kernel's cells: log-probabilities, then zeros for a missing value."""
     return np.vstack([log_of(smoothed(counts, alpha)).T, np.zeros(len(counts))])
 

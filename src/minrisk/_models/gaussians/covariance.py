@@ -4,7 +4,9 @@ import numpy as np
 
 from ..._kernels.types import Array, Floats
 from .densities import FLOOR, LOG_TWO_PI, Gaussians
-from .variances import column_variances, is_noise
+from .variances import borrowed_variances, column_variances, is_noise
+
+ROWS_PER_COLUMN = 2  # with fewer, the least eigenvalues of a covariance are mostly noise
 
 
 def diagonals(matrices: Floats) -> Floats:
@@ -41,6 +43,30 @@ def auto_shrinkage(covariances: Floats, target: Floats, degrees: Floats) -> Floa
     )
 
 
+def has_too_few_rows(covariances: Floats, target: Floats, degrees: Floats) -> Array:
+    """Which matrices rest on so few degrees of freedom that they must be shrunk."""
+    is_few = degrees < ROWS_PER_COLUMN * np.count_nonzero(target)
+    for k in np.flatnonzero(is_few & (degrees < np.count_nonzero(target))):
+        deviations = np.sqrt(diagonals(covariances[k]))
+        divisors = np.where(deviations > 0, deviations, 1)
+        spreads = np.linalg.eigvalsh(covariances[k] / divisors[:, None] / divisors)
+        # More directions than degrees of freedom show that the weights are not numbers of rows.
+        is_few[k] = np.count_nonzero(spreads > FLOOR) <= max(degrees[k], 0) + 0.5
+    return is_few
+
+
+def fill_constant_columns(covariances: Floats, means: Floats, weights: Floats) -> Floats:
+    """Give a class that is constant in a column the variance that the other classes have there."""
+    is_constant = is_noise(diagonals(covariances), means)
+    if not is_constant.any():
+        return covariances
+    borrowed = borrowed_variances(diagonals(covariances), weights[:, None], is_constant)
+    classes, columns = np.nonzero(is_constant & (borrowed > 0))
+    filled = covariances.copy()
+    filled[classes, columns, columns] = borrowed[columns]
+    return filled
+
+
 def shrink(covariances: Floats, target: Floats, amounts: Floats) -> Floats:
     if not amounts.any():
         return covariances
@@ -50,7 +76,12 @@ def shrink(covariances: Floats, target: Floats, amounts: Floats) -> Floats:
     return shrunk
 
 
-def invert(means: Floats, covariances: Floats, weights: Floats) -> Gaussians:
+def invert(means: Floats, covariances: Floats, weights: Floats, is_given: bool) -> Gaussians:
+    """The Gaussians of these covariances, whatever their rank.
+
+    Where only some classes are flat in a direction, they stay so if the covariances are given.
+    If they are estimated, those classes get the pooled variance there.
+    """
     seen, is_pooled = weights > 0, len(covariances) == 1
     pooled = covariances[0] if is_pooled else np.tensordot(weights / weights.sum(), covariances, 1)
     if not seen.all():  # a class with no rows has no prior, so any valid parameters will do
@@ -61,14 +92,13 @@ def invert(means: Floats, covariances: Floats, weights: Floats) -> Gaussians:
     scales = np.sqrt(column_variances(means, diagonals(pooled), seen[:, None]))
     varies = ~is_noise(diagonals(covariances), np.abs(means).max(axis=0) if is_pooled else means)
     found = _invert_regular(covariances) if varies.all() else None
-    floored = np.zeros(len(covariances), bool)
     if found is None:
         covariances = covariances * varies[:, :, None] * varies[:, None, :]
         pooled = pooled * np.outer(varies.any(axis=0), varies.any(axis=0))
-        found, floored = _invert_singular(means, covariances, pooled, scales)
+        found = _invert_singular(means, covariances, pooled, scales, FLOOR if is_given else 1)
     roots, log_determinants = found
     peaks = -(roots.shape[2] * LOG_TWO_PI + log_determinants) / 2
-    return Gaussians(means, roots, peaks * np.ones(len(means)), scales, floored)
+    return Gaussians(means, roots, peaks * np.ones(len(means)), scales)
 
 
 def _invert_regular(covariances: Floats) -> tuple[Floats, Floats] | None:
@@ -104,12 +134,12 @@ def _triangle(matrices: Floats) -> Floats:
 
 
 def _invert_singular(
-    means: Floats, covariances: Floats, pooled: Floats, scales: Floats
-) -> tuple[tuple[Floats, Floats], Array]:
+    means: Floats, covariances: Floats, pooled: Floats, scales: Floats, flat_spread: float
+) -> tuple[Floats, Floats]:
     """Work where the pooled covariance is the identity.
 
     Of the directions with no spread inside the classes, those along which the class means differ
-    get the floor, and the rest carry no evidence.
+    get the floor, and the rest carry no evidence. A class that alone is flat gets `flat_spread`.
     """
     kept = scales > 0
     scale = scales[kept]
@@ -127,19 +157,18 @@ def _invert_singular(
     log_determinant = np.log(spreads).sum() + 2 * np.log(np.abs(stretch)).sum()
 
     own, turned = np.ones((1, len(spreads))), whiten[None]
-    floored = np.array([separating.shape[1] > 0])
     if len(covariances) > 1 and len(spreads):
         own, rotations, is_zero = _class_spreads(covariances, whiten, separating.shape[1])
-        floored = np.asarray(is_zero.any(axis=1))
+        own = np.where(is_zero, flat_spread, own)
         turned = whiten @ rotations / np.sqrt(own)[:, None]
     roots = _triangle(turned.swapaxes(1, 2)).swapaxes(1, 2)
-    return (roots, log_determinant + np.log(own).sum(axis=1)), floored
+    return roots, log_determinant + np.log(own).sum(axis=1)
 
 
 def _class_spreads(
     covariances: Floats, whiten: Floats, n_separating: int
 ) -> tuple[Floats, Floats, Array]:
-    """Each class's variances along its own whitened axes, those axes, and which got the floor.
+    """Each class's variances along its own whitened axes, those axes, and which are flat.
 
     Rank is judged on the class's own correlations, so a class that is merely narrow stays so. The
     last `n_separating` directions have their floor already.
@@ -155,4 +184,4 @@ def _class_spreads(
     rotations, spreads, _ = np.linalg.svd(np.dstack([factors, floors]), full_matrices=False)
     is_zero = np.arange(rank) >= solid.sum(axis=1)[:, None] + n_separating
     is_zero |= spreads <= 1e-14 * spreads[:, :1]
-    return np.where(is_zero, FLOOR, spreads**2), rotations, is_zero
+    return spreads**2, rotations, is_zero

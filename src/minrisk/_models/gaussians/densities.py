@@ -29,7 +29,6 @@ class Gaussians(NamedTuple):
     roots: Floats
     peaks: Floats
     scales: Floats  # a typical spread of each column
-    floored: Array  # which covariances needed a floor
 
     def formula(self, is_pooled: bool) -> Formula:
         """With one covariance, the density around the centre is the same for all classes."""

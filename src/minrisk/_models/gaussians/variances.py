@@ -35,12 +35,12 @@ def check_spread(
         raise _scale_error(table.place(columns[np.argmin(finite)]), "large")
     if (suspects := np.flatnonzero(_is_tiny(moments))).size:
         lows, highs = statistics.column_ranges(table.numbers(columns), target.labels())
-        for i in suspects[lows[suspects] < highs[suspects]]:
-            raise _scale_error(table.place(columns[i]), "small")
+        if (varying := suspects[lows[suspects] < highs[suspects]]).size:
+            raise _scale_error(table.place(columns[varying[0]]), "small")
     with np.errstate(over="ignore"):
         apart = np.isinf(np.square(np.ptp(moments.means, axis=0)))
-    for i in np.flatnonzero(apart):
-        raise _scale_error(table.place(columns[i]), "large")
+    if apart.any():
+        raise _scale_error(table.place(columns[np.argmax(apart)]), "large")
 
 
 def check_merged(
@@ -53,8 +53,8 @@ def check_merged(
         span = means.max(0, where=seen, initial=-np.inf) - means.min(0, where=seen, initial=np.inf)
         large = ~np.isfinite(merged.squares.sum(axis=0) + np.maximum(span, 0) ** 2)
     for bad, size in ((large, "large"), (_is_tiny(merged) & (span > 0), "small")):
-        for i in np.flatnonzero(bad):
-            raise _scale_error(schema.place(columns[i]), size)
+        if bad.any():
+            raise _scale_error(schema.place(columns[np.argmax(bad)]), size)
 
 
 def _is_tiny(moments: Moments) -> Array:
@@ -85,6 +85,17 @@ def column_variances(means: Floats, within: Floats, seen: Array) -> Floats:
     return np.where(is_noise(within, size), np.where(is_noise(between, size), 0, between), within)
 
 
+def borrowed_variances(variances: Floats, weights: Floats, is_constant: Array) -> Floats:
+    """For each column, the pooled variance of the classes that vary in it, or else 0.
+
+    A class that is constant there takes this. With a variance near 0, it would claim every row
+    that lacks a rare flag.
+    """
+    weights = np.where(is_constant, 0, weights)
+    totals = weights.sum(axis=0)
+    return np.asarray((weights / np.where(totals > 0, totals, 1) * variances).sum(axis=0))
+
+
 class Normals(NamedTuple):
     """Independent Gaussians, (n_classes, n_columns). A variance of 0 marks a constant column."""
 
@@ -108,9 +119,7 @@ class Normals(NamedTuple):
         varies = precisions[0] > 0
         roots = precisions[:, :, None] * np.eye(len(varies))[:, varies]
         scales = np.sqrt(self.variances.max(axis=0))
-        return Gaussians(
-            np.nan_to_num(self.means), roots, peaks.sum(axis=1), scales, np.zeros(1, bool)
-        )
+        return Gaussians(np.nan_to_num(self.means), roots, peaks.sum(axis=1), scales)
 
 
 def fit_normals(moments: Moments, ddof: float) -> Normals:
@@ -119,9 +128,9 @@ def fit_normals(moments: Moments, ddof: float) -> Normals:
     totals = np.where(seen.any(axis=0), weights.sum(axis=0), 1)
     variances = per_degree_of_freedom(squares, weights - ddof, ddof)
     scale = column_variances(means, squares.sum(axis=0) / totals, seen)
-    variances = np.where(
-        is_noise(variances, means) | (variances < TINY**2 * scale), FLOOR * scale, variances
-    )
+    is_constant = is_noise(variances, means) | (variances < TINY**2 * scale)
+    borrowed = borrowed_variances(variances, weights, is_constant)
+    variances = np.where(is_constant, np.where(borrowed > 0, borrowed, FLOOR * scale), variances)
     if not seen.all():  # a class that never had the column takes the column as a whole
         anchor = np.take_along_axis(means, seen.argmax(axis=0)[None], axis=0)[0]
         overall = anchor + (weights / totals * np.where(seen, means - anchor, 0)).sum(axis=0)
