@@ -40,7 +40,7 @@ def test_count_is_exact_at_and_beside_any_edges(edges, others):
     edges = np.sort(edges)
     with np.errstate(over="ignore"):
         x = np.hstack([edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf), others])
-    x = x[np.isfinite(x), None]
+    x = np.append(x, [-np.inf, np.inf])[:, None]
     y = np.arange(len(x))  # a class for each value, so that no two errors can cancel
     assert_array_equal(minrisk.count(x, y, edges), reference.count(x, y, edges))
 
@@ -55,8 +55,10 @@ def test_edges_from_halving_are_exact(scale, centre):
     x = rng.permutation(np.append(x, rng.uniform(edges[0], edges[-1], 5000)))
     expected = np.where(np.isnan(x), len(edges) + 1, np.searchsorted(edges, x, "right"))
     assert_array_equal(statistics.encode(x[:, None], [(0, edges, False)])[0], [expected])
+    codes, _ = statistics.encode(np.append(x, [-np.inf, np.inf])[:, None], [(0, edges, False)])
+    assert_array_equal(codes, [[*expected, 0, len(edges)]])
     with pytest.raises(KernelFault):
-        statistics.encode(np.append(x, -np.inf)[:, None], [(0, edges, False)])
+        statistics.encode(np.append(x, -np.inf)[:, None], [(0, edges, True)])
 
 
 @pytest.mark.parametrize("categories", [range(256), range(1, 257), range(-1, 255), range(255)])
@@ -77,10 +79,8 @@ def test_even_edges_are_exact_for_a_lone_value_near_one(low, high, jitter):
     edges = np.linspace(low, high, 11) + np.arange(11) % 2 * jitter * width
     steps = np.outer([-1, 1], [0, 1e-9, 1e-7, 9e-7, 2e-6, 5e-5, 0.3, 1, 17.5, 1e7]).ravel() * width
     near = [np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf), *(edges + steps[:, None])]
-    x = np.hstack([*near, -1e308, 1e308, np.nan])[None]
+    x = np.hstack([*near, -1e308, 1e308, -np.inf, np.inf, np.nan])[None]
     assert_array_equal(minrisk.count(x, [0], edges), reference.count(x, [0], edges))
-    with pytest.raises(ValueError, match="infinite"):
-        minrisk.count([[-np.inf]], [0], edges)
 
 
 @given(rngs, row_counts, dtypes, layouts, st.sampled_from([1, 0.5, 1000]))
@@ -193,9 +193,8 @@ def test_count_on_many_unweighted_rows(rng, n, d, n_edges, are_even):
     X, y = values(rng, (n, d + 6), "f8", missing=True), rng.integers(0, 2, n)
     edges = np.linspace(-3, 3, n_edges) if are_even else np.sort(rng.normal(0, 2, n_edges))
     assert_array_equal(minrisk.count(X, y, edges), reference.count(X, y, edges))
-    X[n // 2, 3] = np.inf
-    with pytest.raises(ValueError, match=f"row {n // 2}, column 3"):
-        minrisk.count(X, y, edges)
+    X[n // 2, 3:5] = np.inf, -np.inf
+    assert_array_equal(minrisk.count(X, y, edges), reference.count(X, y, edges))
 
 
 @pytest.mark.parametrize("n_edges", [1, 2, 7, 15, 16, 31, 32, 63, 64, 100, 127, 128])
@@ -204,10 +203,9 @@ def test_the_search_on_float32_keys_is_exact(n_edges):
     rng = np.random.default_rng(n_edges)
     edges = np.cumsum(rng.random(n_edges) + 0.1) - n_edges / 4
     steps = np.outer([-1, 1], [0, 1e-16, 1e-12, 1e-8, 1e-7, 1e-6, 1e-3]).ravel()
-    x = np.append(edges * (1 + steps[:, None]), [-1e300, 1e300, 1e-320, np.nan])[None]
+    x = np.append(edges * (1 + steps[:, None]), [-1e300, 1e300, 1e-320, np.nan])
+    x = np.append(x, [-np.inf, np.inf])[None]
     assert_array_equal(minrisk.count(x, [0], edges), reference.count(x, [0], edges))
-    with pytest.raises(ValueError, match="infinite"):
-        minrisk.count([[-np.inf]], [0], edges)
 
 
 @given(

@@ -12,7 +12,6 @@ from .._inputs.arrays import (
     read_whole_number,
     real_array,
 )
-from .._inputs.errors import infinity_error
 from .._inputs.sizes import check_table_size
 from .._inputs.table import read_table
 from .._kernels import isa, statistics
@@ -32,7 +31,7 @@ def count(
         X: (rows, columns) of numbers. NaN is skipped.
         y: The class of each row, as 0 to `n_classes` - 1.
         edges: Increasing edges for all columns. Bins are closed on the left, and the outer two
-            are open-ended.
+            are open-ended, and take the infinities.
         n_classes: By default, one more than the largest of `y`.
         sample_weight: What each row counts for.
 
@@ -59,7 +58,7 @@ def count(
         raise
     except KernelFault:
         _check_codes(codes, (codes >= 0) & (codes <= n_classes - 1), n_classes)
-        raise infinity_error(table) from None
+        raise
 
 
 def _count_columns(data: Dense, d: int, labels: Labels, edges: Floats) -> Floats:

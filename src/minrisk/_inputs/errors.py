@@ -7,13 +7,22 @@ from .._kernels.types import Array
 from .table import Table
 
 
-def infinity_error(table: Table, start: int = 0) -> ValueError:
-    cell = table.first_cell(np.isinf, start)
+def first_infinity(
+    table: Table, start: int = 0, columns: list[int] | None = None
+) -> tuple[int, int, float] | None:
+    """The row, column and value of the first infinite cell in `columns`, by default all."""
+    is_checked = True if columns is None else np.isin(np.arange(table.n_columns), columns)
+    return table.first_cell(lambda block: np.isinf(block) & is_checked, start)
+
+
+def infinity_error(table: Table, start: int = 0, columns: list[int] | None = None) -> ValueError:
+    cell = first_infinity(table, start, columns)
     if cell is None:
         return ValueError(
             f"{table.name} has a value near row {start} that is too far from the training data"
         )
-    return table.cell_error(*cell, "infinite values are not allowed; use NaN for a missing cell")
+    reason = "infinite values are allowed only in a binned column; use NaN for a missing cell"
+    return table.cell_error(*cell, reason)
 
 
 def incomplete_error(table: Table, start: int = 0) -> ValueError | None:

@@ -129,7 +129,7 @@ def encode(data: Dense, codings: list[Coding]) -> tuple[Array, list[int]]:
 
 
 def column_ranges(data: Dense, labels: Labels) -> tuple[Floats, Floats]:
-    """The least and greatest values; inf and -inf for a column with none."""
+    """The least and greatest finite values; inf and -inf for a column with none."""
     rows = isa.loops.Rows(data)
     d = rows.n_columns
     parts = _reduce(

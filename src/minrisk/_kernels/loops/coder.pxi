@@ -1,6 +1,9 @@
 # A value becomes a code: its bin or its category.
 #
 # A column with n codes gives 0..n-1, and n for a missing value or an unseen category.
+# An infinity falls in an outer bin, and is refused among categories.
+
+from libc.math cimport nextafter, nextafterf
 
 cdef enum:
     UNSEEN = -1
@@ -13,6 +16,7 @@ cdef struct Coder:
     int32_t n_codes
     bint is_categorical  # the points are categories to match, not edges
     const double* points  # ascending, with NaN on both sides so that no search runs off
+    const double* highs  # category i takes the values from points[i] to highs[i]
     # An even grid over the points narrows the search. Its rounding cannot misplace a value:
     # the points go through the same monotonic map, and only comparisons with them decide.
     double low, scale
@@ -82,6 +86,49 @@ cdef int build_search(Coder* coder, const double* points, Py_ssize_t n, Arena ar
         fenced[i] = points[i - 1] if 1 <= i <= n else NAN
     coder.points = fenced + 1
     return 0
+
+
+cdef inline double last_that_rounds_to(float rounded, float direction) noexcept:
+    cdef double halfway = (<double>rounded + <double>nextafterf(rounded, direction)) / 2
+    return halfway if <float>halfway == rounded else nextafter(halfway, rounded)
+
+
+cdef void fill_ranges(const double* points, Py_ssize_t n, double* lows, double* highs) noexcept:
+    """The least and greatest value that count as each category.
+
+    A fraction is matched in float32, so that 0.7 is one category in columns of either width.
+    Whole numbers, and categories that float32 cannot tell apart, are matched exactly.
+    """
+    cdef Py_ssize_t i
+    cdef float rounded
+    for i in range(n):
+        lows[i] = highs[i] = points[i]
+        rounded = <float>points[i]
+        if rounded == floor(rounded):
+            continue
+        if i > 0 and <float>points[i - 1] == rounded:
+            continue
+        if i + 1 < n and <float>points[i + 1] == rounded:
+            continue
+        lows[i] = last_that_rounds_to(rounded, -INFINITY)
+        highs[i] = last_that_rounds_to(rounded, INFINITY)
+
+
+def category_ranges(points):
+    """The least and greatest value that count as each of these ascending float64 categories."""
+    cdef Py_ssize_t n = len(points)
+    lows, highs = np.empty(n), np.empty(n)
+    fill_ranges(doubles_of(points, n), n, doubles_of(lows, n), doubles_of(highs, n))
+    return lows, highs
+
+
+cdef int build_match(Coder* coder, const double* points, Py_ssize_t n, Arena arena) except -1:
+    cdef double* lows = arena.doubles(n)
+    cdef double* highs = arena.doubles(n + 2)
+    highs[0] = highs[n + 1] = NAN
+    fill_ranges(points, n, lows, highs + 1)
+    coder.highs = highs + 1
+    return build_search(coder, lows, n, arena)
 
 
 cdef void measure_spacing(Coder* coder, const double* edges, Py_ssize_t n) noexcept:
@@ -154,7 +201,7 @@ cdef int build_lookup(Coder* coder, const double* points, Py_ssize_t n, Arena ar
 
 
 cdef inline int32_t match(const Coder* coder, double x, int32_t n_at_most) noexcept nogil:
-    return n_at_most - 1 if coder.points[n_at_most - 1] == x or x != x else UNSEEN
+    return n_at_most - 1 if x <= coder.highs[n_at_most - 1] or x != x else UNSEEN
 
 
 cdef inline int32_t search_one(const Coder* coder, double x) noexcept nogil:
@@ -186,7 +233,7 @@ cdef inline bint divide_evenly(
 cdef inline bint count_steps(
     const Coder* coder, const double* values, int32_t* codes
 ) noexcept nogil:
-    """Bin a tile's column, unless many values need a search or one is infinite."""
+    """Bin a tile's column, unless many values need a search."""
     cdef Py_ssize_t i, n_left = 0
     cdef const int32_t* bins = coder.bins_by_step
     cdef vec x, position, nearest, rounder = v_fill(1.5 * 2.0 ** 52)
@@ -205,14 +252,14 @@ cdef inline bint count_steps(
     for i in range(TILE):
         if codes[i] == UNSEEN:
             n_left += values[i] == values[i]
-            if n_left > 8 or fabs(values[i]) == INFINITY:
+            if n_left > 8:
                 return False
             codes[i] = search_one(coder, values[i])
     return True
 
 
 cdef inline bint search(const Coder* coder, const double* values, int32_t* codes) noexcept nogil:
-    """`search_one` on a tile's column. Says whether it is free of infinities."""
+    """`search_one` on a tile's column. False for an infinity among categories."""
     cdef Py_ssize_t i
     cdef const double* points = coder.points
     cdef const int32_t* below = coder.below
@@ -246,9 +293,10 @@ cdef inline bint search(const Coder* coder, const double* values, int32_t* codes
             for i in range(TILE):
                 codes[i] += step * (values[i] >= points[codes[i] + step - 1])
             step >>= 1
-    if coder.is_categorical:
-        for i in range(TILE):
-            codes[i] = match(coder, values[i], codes[i])
+    if not coder.is_categorical:
+        return True
+    for i in range(TILE):
+        codes[i] = match(coder, values[i], codes[i])
     return v_all(v_keep(v_less(v_fill(-INFINITY), least), v_less(most, v_fill(INFINITY))))
 
 

@@ -108,8 +108,7 @@ cdef Py_ssize_t count_in_place(
         for j in range(d):
             for i from 0 <= i < TILE * 8 by CACHE_LINE:
                 prefetch(values + j * TILE, 4096 + i)
-            if not search(coder, values + j * TILE, codes + j * TILE):
-                return start
+            search(coder, values + j * TILE, codes + j * TILE)
         for i in range(TILE):
             places = codes + i * d
             for j in range(d):
@@ -193,7 +192,7 @@ def add_class_weights(Labels labels not None, Py_ssize_t start, Py_ssize_t stop,
 def extend_ranges(
     Rows rows not None, Labels labels not None, Py_ssize_t start, Py_ssize_t stop, lows, highs
 ):
-    """Each column's least and greatest value, leaving out NaN and rows of weight 0."""
+    """Each column's least and greatest finite value, leaving out rows of weight 0."""
     cdef Py_ssize_t i, j, count
     cdef int32_t classes[TILE]
     cdef double weights[TILE]
@@ -213,6 +212,7 @@ def extend_ranges(
                 low, high = v_fill(least[j]), v_fill(most[j])
                 for i from 0 <= i < TILE by LANES:
                     x = v_load(tile + j * TILE + i)
+                    x = v_add(x, v_sub(x, x))  # an infinity becomes NaN
                     x = v_select(v_less(v_fill(0), v_load(weights + i)), x, v_fill(NAN))
                     low, high = v_min(x, low), v_max(x, high)
                 v_store(lanes, low)

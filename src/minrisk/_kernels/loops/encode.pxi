@@ -34,10 +34,11 @@ cdef class Encoder:
                         raise ValueError("the points of a coder must be finite and ascending")
                 coder.is_categorical = is_categorical
                 coder.n_codes = <int32_t>(n if is_categorical else n + 1)
-                build_search(coder, values, n, self.arena)
                 if is_categorical:
+                    build_match(coder, values, n, self.arena)
                     build_lookup(coder, values, n, self.arena)
                 else:
+                    build_search(coder, values, n, self.arena)
                     measure_spacing(coder, values, n)
                     build_steps(coder, values, n, self.arena)
                     build_tree(coder, values, n, self.arena)
@@ -64,7 +65,7 @@ cdef class Encoder:
         int32_t* codes,
         uint8_t* unseen,
     ) noexcept nogil:
-        """Say whether all is finite, and flag in `unseen` each column with an unseen category."""
+        """False for an infinite category. Flags in `unseen` each column with an unseen one."""
         cdef Py_ssize_t c, fetched = 0
         cdef Py_ssize_t share = upcoming.n_bytes // self.n_coders + 1 if self.n_coders else 0
         cdef const Coder* coder

@@ -27,15 +27,15 @@ cdef inline void sum_cells(
 
 
 cdef inline bint locate_row(CellLayout tables, const double* row, Workspace* work) noexcept nogil:
-    """Fill `work.codes` with the row's codes and then its cells. False for an infinite value."""
+    """Fill `work.codes` with the row's codes and then its cells. False if a category is inf."""
     cdef Py_ssize_t c, t, n_coders = tables.encoder.n_coders
     cdef const Coder* coder
     for c in range(n_coders):
         coder = tables.encoder.coders + c
-        if fabs(row[coder.source]) == INFINITY:
-            return False
         work.codes[c] = search_one(coder, row[coder.source])
         if work.codes[c] == UNSEEN:
+            if fabs(row[coder.source]) == INFINITY:
+                return False
             work.codes[c], work.unseen[0] = coder.n_codes, 1
     for t in range(tables.n_tables):
         work.codes[n_coders + t] = <int32_t>tables.locate_one(t, work.codes)

@@ -20,7 +20,13 @@ from ..._formula import (
     Questions,
     Rates,
 )
-from ..._inputs.errors import count_error, incomplete_error, infinity_error, poisson_error
+from ..._inputs.errors import (
+    count_error,
+    first_infinity,
+    incomplete_error,
+    infinity_error,
+    poisson_error,
+)
 from ..._inputs.messages import one_warning
 from ..._inputs.table import Table
 from ..._kernels import isa, prediction
@@ -97,6 +103,19 @@ class Likelihood:
     @cached_property
     def _counted(self) -> list[int]:
         return [j for term in self.formula.terms if isinstance(term, Rates) for j in term.columns]
+
+    @cached_property
+    def _finite_columns(self) -> list[int]:
+        """The columns that refuse an infinity. In a binned one, it falls in an outer bin."""
+        columns: list[int] = []
+        for term in self.formula.terms:
+            if isinstance(term, Lookup | Questions):
+                columns += [coding.column for coding in term.codings if coding.is_categorical]
+            elif isinstance(term, Diagonal | Rates):
+                columns += term.columns
+            else:
+                return list(range(self.formula.n_columns))
+        return columns
 
     def check_is_plain(self, verb: str) -> None:
         """Raise unless the arrays of the formula say all that there is to say."""
@@ -187,8 +206,8 @@ class Likelihood:
 
     def numbers(self, table: Table) -> Floats:
         """The rows as the formula reads them, with the errors and the warning of a prediction."""
-        if table.first_cell(np.isinf):
-            raise infinity_error(table)
+        if first_infinity(table, 0, self._finite_columns):
+            raise infinity_error(table, 0, self._finite_columns)
         if self._counted and (error := poisson_error(table, self._counted)):
             raise error
         with one_warning():
@@ -215,7 +234,9 @@ class Likelihood:
         if self._counted and (error := poisson_error(table, self._counted, row)):
             return error
         needs_every_cell = (Linear in kinds or Quadratic in kinds) and self.holed is None
-        return (needs_every_cell and incomplete_error(table, row)) or infinity_error(table, row)
+        if needs_every_cell and (error := incomplete_error(table, row)):
+            return error
+        return infinity_error(table, row, self._finite_columns)
 
     def _computed_error(self, table: Table, row: int, term: Computed) -> ValueError:
         values = self.numbers(table.take(slice(row, row + 1)))

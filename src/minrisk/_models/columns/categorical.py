@@ -13,7 +13,7 @@ from ..._kernels.threads import map_items
 from ..._kernels.types import Array, Floats
 from .counted import BLANK, Counted
 from .family import Axis
-from .reading import category_list
+from .reading import category_list, category_ranges, match_numbers
 from .settings import AxisSettings
 
 SHORT_RANGE = 256  # integers within this range are counted before their categories are known
@@ -51,14 +51,15 @@ class Categorical(Axis):
         return Coding(column, points.astype(np.float64), True)
 
     def union(self, other: Axis, place: str) -> Axis:
-        points = sorted_union(self.points, other.points, place)
+        points = sorted_union(self.points, _renamed(other.points, self.points), place)
         return self if points is self.points else Categorical(points)
 
     def places_in(self, wider: Axis) -> Array:
         if wider is self:
             return np.arange(self.size)
+        points = _renamed(self.points, wider.points)
         places = {category: place for place, category in enumerate(wider.points.tolist())}
-        return np.array([places[category] for category in self.points.tolist()])
+        return np.array([places[category] for category in points.tolist()])
 
     def values(self, content: Content, codes: Array, share: Floats | float, far: bool) -> Array:
         return np.asarray(self.points[codes])
@@ -67,6 +68,15 @@ class Categorical(Axis):
         if content == "text":
             return self.points.dtype == object and all(type(p) is str for p in self.points)
         return self.points.dtype.kind in "biuf" and bool(np.isfinite(self.points).all())
+
+
+def _renamed(categories: Array, known: Array) -> Array:
+    """The categories, with each fraction that is a known one in float32 replaced by that one."""
+    if categories.dtype.kind != "f" or known.dtype.kind != "f":
+        return categories
+    lows, highs = category_ranges(categories)
+    positions = match_numbers(categories, known)
+    return np.where((lows < highs) & (positions >= 0), known[positions], categories)
 
 
 def _short_range(values: Array, room: int) -> Axis | None:

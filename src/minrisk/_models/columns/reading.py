@@ -8,8 +8,9 @@ from ..._inputs.columns import Column
 from ..._inputs.messages import warn
 from ..._inputs.table import Table
 from ..._inputs.text import describe_unseen
+from ..._kernels import isa
 from ..._kernels.threads import map_items
-from ..._kernels.types import Array, Dense
+from ..._kernels.types import Array, Dense, Floats
 from .family import Axis
 
 
@@ -21,6 +22,19 @@ def category_list(levels: Array) -> list[Any]:
         level.decode(errors="backslashreplace") if isinstance(level, bytes) else str(level)
         for level in levels.tolist()
     ]
+
+
+def match_numbers(values: Array, categories: Array) -> Array:
+    """The position of each value among ascending `categories`, or -1, as the kernels find it."""
+    lows, highs = category_ranges(categories)
+    values = np.asarray(values, np.float64)
+    positions = lows.searchsorted(values, "right") - 1
+    return np.where(values <= np.append(highs, np.nan)[positions], positions, -1)
+
+
+def category_ranges(categories: Array) -> tuple[Floats, Floats]:
+    """The least and greatest number that count as each category: fractions match in float32."""
+    return isa.loops.category_ranges(np.ascontiguousarray(categories, np.float64))
 
 
 def kernel_input(table: Table, axes: dict[int, Axis]) -> Dense:
@@ -62,7 +76,7 @@ def warn_of_unseen(table: Table, axes: list[Axis], columns: list[int]) -> None:
         column = table.column(j)
         values = np.unique(column.values)
         values = values if column.levels is None else column.levels[values[values >= 0]]
-        values = np.setdiff1d(values, axes[j].points)
+        values = np.unique(values[match_numbers(values, axes[j].points) < 0])
         if unseen := values[~np.isnan(values)].tolist():
             notes.append(describe_unseen(unseen, axes[j].points, table.place(j)))
     warn(notes)
