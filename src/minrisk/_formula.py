@@ -17,12 +17,14 @@ _Floats: TypeAlias = NDArray[Any]
 class Coding(NamedTuple):
     """Turns a column into its bin between `points`, or its category among them.
 
-    A missing value or an unseen category gets the code `size`.
+    A missing value gets the code `size`. So does an unseen category, unless `has_unseen_code`
+    gives it `size + 1`, which only a `Questions` term has a place for.
     """
 
     column: int
     points: _Floats
     is_categorical: bool
+    has_unseen_code: bool = False
 
     @property
     def size(self) -> int:

@@ -76,11 +76,20 @@ def _two_dimensional(proba: Any) -> _Array:
     return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else np.asarray(proba)
 
 
-def _encode(column: _Array, points: _Array, is_categorical: bool) -> _Array:
-    """The bin or the category of each value; one past the last if it is missing or unseen."""
-    if is_categorical:
-        return np.where(np.isin(column, points), np.searchsorted(points, column), len(points))
-    return np.where(np.isnan(column), len(points) + 1, np.searchsorted(points, column, "right"))
+def _encode(
+    column: _Array, points: _Array, is_categorical: bool, has_unseen_code: bool = False
+) -> _Array:
+    """The bin or the category of each value, with the further codes that `Coding` describes."""
+    if not is_categorical:
+        return np.where(np.isnan(column), len(points) + 1, np.searchsorted(points, column, "right"))
+    codes = np.where(np.isnan(column), len(points), len(points) + has_unseen_code)
+    with np.errstate(over="ignore"):
+        narrow_column, narrow_points = column.astype(np.float32), points.astype(np.float32)
+    for code, narrow in enumerate(narrow_points):
+        # A fraction is matched in float32, unless another category is the same there.
+        is_narrow = narrow != np.floor(narrow) and (narrow_points == narrow).sum() == 1
+        codes[narrow_column == narrow if is_narrow else column == points[code : code + 1]] = code
+    return codes
 
 
 def _count_table(codes: list[_Array], y: _Array, weights: _Array, shape: tuple[int, ...]) -> _Array:
@@ -94,7 +103,7 @@ def _class_sums(X: _Array, y: _Array, weights: _Array, n_classes: int) -> _Array
 
 
 def _ranges(X: _Array, weights: _Array) -> tuple[_Array, _Array]:
-    present = X[weights > 0]
+    present = np.where(np.isinf(X), np.nan, X)[weights > 0]
     return np.fmin.reduce(present, initial=np.inf), np.fmax.reduce(present, initial=-np.inf)
 
 
@@ -153,7 +162,7 @@ def _evidence(formula: _formula.Formula, X: _Array) -> Iterator[tuple[list[int],
 
 def _answers(term: _formula.Questions, X: _Array) -> Iterator[tuple[list[int], _Array]]:
     """For each table, the column of each question and the cell of each row."""
-    codes = [_encode(X[:, c.column], c.points, c.is_categorical) for c in term.codings]
+    codes = [_encode(X[:, c.column], *c[1:]) for c in term.codings]
     read = np.array([by_code[codes[c]] for c, by_code in term.readings], int)
     for questions in term.questions:
         columns = [term.codings[term.readings[r][0]].column for r in questions[:, 0]]

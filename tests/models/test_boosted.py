@@ -74,8 +74,8 @@ def test_it_is_served_as_any_model(fraud, tmp_path):
     with pytest.warns(DataWarning, match="not seen in training"):
         unseen = model.predict_proba(X[:9].assign(phone="fax"))
     assert_array_equal(unseen, model.predict_proba(X[:9].assign(phone=None)))
-    with pytest.raises(ValueError, match="row 0, column 'noise'"):
-        model.predict(X.assign(noise=np.inf))
+    far, infinite = (model.predict_proba(X.assign(noise=value)) for value in (1e300, np.inf))
+    assert_array_equal(infinite, far)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3, 7, 13])

@@ -11,6 +11,7 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
+from .._models.columns.reading import category_ranges
 from .._version import __version__
 from .plan import Plan, output_names
 from .rule import translate
@@ -43,6 +44,9 @@ class Graph(Target):
 
     def model(self) -> ModelProto:
         choice, proba, is_accepted = translate(self.plan, self)
+        # A model that reads no column must still answer once for each row.
+        zeros = self._node("Cast", self._zeros(), to=DOUBLE)
+        is_accepted = self.apply("and", is_accepted, Block(self, zeros, 1) < 1)
         decision = self._node("Cast", is_accepted.choose(choice, -1).handle, to=INT64)
         results = [
             self._flat(decision),
@@ -61,7 +65,7 @@ class Graph(Target):
             declare(self.outputs[0], INT64, ["rows"]),
             declare(self.outputs[1], DOUBLE, ["rows", proba.width]),
         ]
-        nodes = [*self._nodes.values(), *renamings]
+        nodes = _needed([*self._nodes.values(), *renamings], self.outputs)
         domains = sorted({node.domain for node in nodes})
         used = {name for node in nodes for name in node.input}  # a runtime warns of the others
         tensors = [tensor for tensor in self._tensors.values() if tensor.name in used]
@@ -92,8 +96,10 @@ class Graph(Target):
             handle = self._node("Gather", handle, self._tensor(positions))
         return Block(self, handle, len(positions))
 
-    def match(self, place: int, categories: Array) -> Code:
+    def match(self, place: int, categories: Array, has_unseen_code: bool = False) -> Code:
         column, size = self.plan.inputs[place], len(categories)
+        if not size:
+            return self._zeros()
         if column.is_text:
             keys = list(map(str, categories.tolist()))
             if "" in keys:
@@ -101,12 +107,22 @@ class Graph(Target):
                     f"column {show(column.name)} has the empty string as a category, but in ONNX "
                     "that stands for a missing cell. Make it missing, or give it a name, and refit"
                 )
-            options = {"keys_strings": keys, "values_int64s": range(size), "default_int64": size}
-            return self._node("LabelEncoder", column.name, domain="ai.onnx.ml", **options)
-        x, points = self._flat(self.numbers([place]).handle), categories.astype(np.float64)
-        nearest = self._count_below(x, points[1:])
-        found = self._node("Gather", self._tensor(np.append(points, np.nan)), nearest)
-        return self._node("Where", self._node("Equal", found, x), nearest, self._tensor(size))
+            return self._node(
+                "LabelEncoder",
+                column.name,
+                domain="ai.onnx.ml",
+                keys_strings=[*keys, ""],
+                values_int64s=range(size + 1),
+                default_int64=size + has_unseen_code,
+            )
+        x, (lows, highs) = self._flat(self.numbers([place]).handle), category_ranges(categories)
+        nearest = self._count_below(x, lows[1:])
+        low, high = (self._node("Gather", self._tensor(ends), nearest) for ends in (lows, highs))
+        is_inside = self._node(
+            "And", self._node("GreaterOrEqual", x, low), self._node("LessOrEqual", x, high)
+        )
+        code = self._node("Where", is_inside, nearest, self._tensor(size + has_unseen_code))
+        return self._node("Where", self._node("IsNaN", x), self._tensor(size), code)
 
     def search(self, value: Block, edges: Floats) -> Code:
         x = self._flat(value.handle)
@@ -163,6 +179,12 @@ class Graph(Target):
             count = self._node("Add", self._node("Add", count, count), is_past)
         return count
 
+    def _zeros(self) -> str:
+        """A code of 0 for each row, from the shape of the first input."""
+        n_rows = self._node("Shape", self.inputs[0], end=1)
+        zero = numpy_helper.from_array(np.zeros(1, np.int64))
+        return self._node("ConstantOfShape", n_rows, value=zero)
+
     def _flat(self, handle: str) -> str:
         return self._node("Squeeze", handle, self._tensor([0]))
 
@@ -182,3 +204,13 @@ class Graph(Target):
             self._tensors[key] = numpy_helper.from_array(array, name)
             self._n_bytes += array.nbytes
         return str(self._tensors[key].name)
+
+
+def _needed(nodes: list[NodeProto], outputs: list[str]) -> list[NodeProto]:
+    """Those of the nodes, in their order, on which the outputs depend."""
+    names, kept = set(outputs), []
+    for node in reversed(nodes):
+        if node.output[0] in names:
+            names.update(node.input)
+            kept.append(node)
+    return kept[::-1]

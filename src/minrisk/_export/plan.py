@@ -23,7 +23,7 @@ class Input(NamedTuple):
     name: str
     position: int  # in the X of fitting
     content: Content
-    is_zoned: bool
+    is_zoned: bool | None  # None if the model does not know
     axis: Axis | None
 
     @property
@@ -95,7 +95,7 @@ def _inputs(
             f"x{j}" if names is None else str(names[j]),
             j,
             contents.get(place, "number"),
-            zoned.get(place, False),
+            zoned.get(place),
             axes.get(place),
         )
         for place, j in enumerate(positions)

@@ -85,6 +85,8 @@ def _risks(plan: Plan, target: Target, proba: Block) -> Block:
     for action, payer, weight, amounts, groups in plan.prices:
         price = target.constant(highest := np.nanmax(amounts))
         if groups is not None:
+            if not plan.inputs[groups.column].is_text:
+                finite(target, [groups.column], may_be_missing=True)
             code = target.match(groups.column, plan.groups(groups.column))
             price = target.gather(np.where(np.isnan(amounts), highest, amounts)[:, None], [code])
         charge = _evaluated(plan, target, weight, 0) * price

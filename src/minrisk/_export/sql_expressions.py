@@ -11,8 +11,9 @@ from sqlglot import exp, parse_one
 
 from .._kernels.types import Floats
 from .plan import Input
+from .sql_cells import Cell, read_cell
 from .sql_dialects import Dialect
-from .sql_nodes import BYTES_A_NUMBER, Node
+from .sql_nodes import BYTES_A_NUMBER, Categories, Node
 
 Tree: TypeAlias = Any  # sqlglot's base class has another name in each major version
 BRANCHES = 8  # of one CASE in a search
@@ -21,6 +22,7 @@ BINARY = {"add": exp.Add, "sub": exp.Sub, "mul": exp.Mul, "and": exp.And, "or": 
 FUNCTIONS = {"abs": "ABS", "exp": "EXP", "log": "LN", "max": "GREATEST", "min": "LEAST"}
 # These mention an operand more than once, so it is worked out beforehand.
 REPEATING = ("search", "match", "bounded product")
+UNICODE_ESCAPES = str.maketrans({"\\": r"\005C", "%": r"\0025", ":": r"\003A"})
 TEMPLATES = {
     "div": ":a / NULLIF(:b, 0)",
     "bounded product": """:a * (SIGN(:b) * CASE WHEN ABS(:b) > :d THEN CAST('Infinity' AS DOUBLE)
@@ -46,20 +48,30 @@ def whole(number: int) -> Tree:
     return exp.Literal(this=str(number), is_string=False)
 
 
+def _verbatim(sql: str) -> Tree:
+    return exp.Paren(this=exp.Var(this=sql))
+
+
 class Writer:
     def __init__(self, dialect: Dialect, inputs: list[Input], table_alias: str) -> None:
         self.dialect, self.inputs, self.table_alias = dialect, inputs, table_alias
 
     def name(self, name: str) -> Tree:
         self.dialect.check_name(name)
-        return exp.to_identifier(name, quoted=True)
+        return self._without_placeholders(exp.to_identifier(name, quoted=True))
 
     def text(self, text: str) -> Tree:
         self.dialect.check_text(text)
         if self.dialect.name == "spark" and "${" in text:  # which it replaces even in a string
             pieces = text.replace("${", "$\0{").split("\0")
             return call("CONCAT", *map(exp.Literal.string, pieces))
-        return exp.Literal.string(text)
+        return self._without_placeholders(exp.Literal.string(text))
+
+    def _without_placeholders(self, quoted: Tree) -> Tree:
+        """PostgreSQL's drivers take % for a placeholder, and SQLAlchemy :, even within quotes."""
+        if self.dialect.name != "postgres" or not ("%" in quoted.this or ":" in quoted.this):
+            return quoted
+        return exp.Var(this="U&" + quoted.sql("postgres").translate(UNICODE_ESCAPES))
 
     def number(self, value: float) -> Tree:
         """The very same double. A plain literal is a decimal in some engines."""
@@ -105,7 +117,9 @@ class Writer:
             case "constant", _:
                 return exp.Boolean(this=data) if isinstance(data, bool) else self.number(data)
             case "number" | "text", _:
-                return self._read(self.inputs[data], operation)
+                return _verbatim(self._read(operation, data).value)
+            case "readable", _:
+                return _verbatim(self._read(*data).is_readable)
             case "less", [a, b]:
                 return exp.Paren(this=exp.LT(this=a, expression=b))
             case "missing", [x]:
@@ -135,27 +149,32 @@ class Writer:
                 return self._gather(data, index)
         raise NotImplementedError(operation)
 
-    def _read(self, column: Input, form: str) -> Tree:
-        templates, forms = self.dialect.templates, [form]
-        if form == "number" and column.content in ("date", "duration"):
-            forms = ["zoned date", "date"] if column.is_zoned else [column.content]
-        elif form == "number" and (not column.axis or set(column.axis.points) <= {0, 0.5, 1}):
-            forms = ["flag", "number"]  # nothing that was learned rules out a boolean
-        template = next(templates[name] for name in forms if name in templates)
-        x = exp.Column(this=self.name(column.name), table=exp.to_identifier(self.table_alias))
-        return self._filled(template, x=x)
+    def _read(self, form: str, place: int) -> Cell:
+        column = self.inputs[place]
+        x = f"{self.table_alias}.{self.name(column.name).sql(self.dialect.name)}"
+        return read_cell(self.dialect.name, column, x, as_text=form == "text")
 
-    def _match(self, x: Tree, keys: Sequence[Any]) -> Tree:
-        order = sorted(range(len(keys)), key=keys.__getitem__)
+    def _match(self, x: Tree, categories: Categories) -> Tree:
+        lows, highs, has_unseen_code = categories
+        order = sorted(range(len(lows)), key=lows.__getitem__)
+
+        def within(code: int) -> Tree:
+            low, high = self._literal(lows[code]), self._literal(highs[code])
+            return exp.Between(this=x.copy(), low=low, high=high)
 
         def listed(run: Sequence[int]) -> Tree:
-            branches = [(self._literal(keys[code]), whole(code)) for code in run]
-            return case(branches, whole(len(keys)), x.copy())
+            unseen = whole(len(lows) + has_unseen_code)
+            if any(lows[code] != highs[code] for code in run):
+                return case([(within(code), whole(code)) for code in run], unseen)
+            return case([(self._literal(lows[code]), whole(code)) for code in run], unseen, x.copy())
 
         # Beyond ASCII, the order of text depends on the database's encoding.
-        is_ordered = all(key.isascii() for key in keys if isinstance(key, str))
-        edges = [keys[code] for code in order[1:]]
-        return self._descend(x, edges, order, MOST_LISTED if is_ordered else len(keys), listed)
+        is_ordered = all(key.isascii() for key in lows if isinstance(key, str))
+        edges = [lows[code] for code in order[1:]]
+        found = self._descend(x, edges, order, MOST_LISTED if is_ordered else len(lows), listed)
+        if not has_unseen_code:
+            return found
+        return case([(exp.Is(this=x.copy(), expression=exp.Null()), whole(len(lows)))], found)
 
     def _descend(
         self,
@@ -187,7 +206,7 @@ class Writer:
             text = ",".join(numbers).replace("inf", "Infinity")
         text = {"postgres": "{%s}", "duckdb": "[%s]"}.get(self.dialect.name, "%s") % text
         strings = {"cells": exp.Literal.string(text), "blank": self.text(" " * BYTES_A_NUMBER)}
-        return self._filled(self.dialect.templates["gather"], i=index, **strings)
+        return self._filled(self.dialect.gather, i=index, **strings)
 
     def _literal(self, value: str | float) -> Tree:
         return self.text(value) if isinstance(value, str) else self.number(value)

@@ -6,11 +6,12 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .._kernels.types import Array, Floats
+from .._models.columns.reading import category_ranges
 from .sql_dialects import Dialect
 from .target import Block, Code, Operation, Target
 
@@ -29,6 +30,14 @@ FOLDS: dict[str, Callable[..., Any]] = {
     "abs": abs,
     "less": operator.lt,
 }
+
+
+class Categories(NamedTuple):
+    """Category i takes the values from `lows[i]` to `highs[i]`."""
+
+    lows: tuple[Any, ...]
+    highs: tuple[Any, ...]
+    has_unseen_code: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,14 +68,16 @@ class Nodes(Target):
     def numbers(self, places: Sequence[int]) -> Block:
         return self._block([self._node("number", data=place) for place in places])
 
-    def match(self, place: int, categories: Array) -> Code:
+    def match(self, place: int, categories: Array, has_unseen_code: bool = False) -> Code:
         if not len(categories):
             return self._constant(0.0)
         if self._is_text[place]:
-            keys = tuple(map(str, categories.tolist()))
-            return self._node("match", self._node("text", data=place), data=keys)
-        keys = tuple(categories.astype(np.float64).tolist())
-        return self._node("match", self._node("number", data=place), data=keys)
+            value = self._node("text", data=place)
+            lows = highs = tuple(map(str, categories.tolist()))
+        else:
+            value = self._node("number", data=place)
+            lows, highs = (tuple(ends.tolist()) for ends in category_ranges(categories))
+        return self._node("match", value, data=Categories(lows, highs, has_unseen_code))
 
     def search(self, value: Block, edges: Floats) -> Code:
         return self._node("search", *value.handle, data=tuple(edges.tolist()))
@@ -107,6 +118,12 @@ class Nodes(Target):
 
     def join(self, blocks: Sequence[Block]) -> Block:
         return self._block([node for block in blocks for node in block.handle])
+
+    def require_readable(self, results: list[Node]) -> None:
+        """Refuse a cell of the wrong type in each column that these or a condition depend on."""
+        for node in graph_of([*results, *self.is_accepted().handle]):
+            if node.operation in ("number", "text"):
+                self.require(self._block([self._node("readable", data=(node.operation, node.data))]))
 
     def _apply(self, operation: Operation, blocks: list[Block]) -> list[Node]:
         is_guarded = self._dialect.raises_out_of_range and operation in ("mul", "exp")
@@ -162,6 +179,16 @@ class Nodes(Target):
 
     def _block(self, nodes: list[Node]) -> Block:
         return Block(self, nodes, len(nodes))
+
+
+def graph_of(results: list[Node]) -> dict[Node, tuple[Node, ...]]:
+    """The results and all that they depend on, each with its operands."""
+    graph, waiting = {}, list(results)
+    while waiting:
+        if (node := waiting.pop()) not in graph:
+            graph[node] = node.operands
+            waiting.extend(node.operands)
+    return graph
 
 
 def _abreast(blocks: Sequence[Block]) -> list[list[Node]]:

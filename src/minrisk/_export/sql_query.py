@@ -13,7 +13,7 @@ from .plan import Plan, output_names
 from .rule import translate
 from .sql_dialects import DIALECTS
 from .sql_expressions import REPEATING, Tree, Writer, call, case, whole
-from .sql_nodes import FAN, Node, Nodes
+from .sql_nodes import FAN, Node, Nodes, graph_of
 
 DEEPEST = 8  # operations inside one another, since an older SQLite parses only 100 levels
 STEM = "_minrisk_"
@@ -24,13 +24,9 @@ class Steps:
     """`step_of` says in which step, from 1, each working column is made."""
 
     def __init__(self, results: list[Node]) -> None:
-        graph, waiting = dict[Node, tuple[Node, ...]](), list(results)
-        uses = Counter(results * 2)
-        while waiting:
-            if (node := waiting.pop()) not in graph:
-                graph[node] = node.operands
-                waiting.extend(node.operands)
-                uses.update(node.operands * (2 if node.operation in REPEATING else 1))
+        graph, uses = graph_of(results), Counter(results * 2)
+        for node in graph:
+            uses.update(node.operands * (2 if node.operation in REPEATING else 1))
         self.step_of: dict[Node, int] = {}
         order = list(graphlib.TopologicalSorter(graph).static_order())
         depth, ready = dict[Node, int](), dict[Node, int]()
@@ -67,11 +63,13 @@ class Query:
         fold = str.lower if self.dialect.ignores_case else str
         self.outputs = output_names(prefix, outputs, inputs, fold)
         self.dialect.check_columns(len(inputs) + len(outputs))
-        for name in (name for name in [*inputs, self.table.name] if name.lower().startswith(STEM)):
-            raise ValueError(f"names that start with {STEM} are the query's own: {show(name)}")
+        for name in [*inputs, table if isinstance(table, str) else table[-1]]:
+            if name.lower().startswith(STEM):
+                raise ValueError(f"names that start with {STEM} are the query's own: {show(name)}")
         nodes = Nodes(self.dialect, [column.is_text for column in plan.inputs])
-        choice, proba, is_accepted = translate(plan, nodes)
-        self.results = [*is_accepted.handle, *choice.handle, *proba.handle]
+        choice, proba, _ = translate(plan, nodes)
+        nodes.require_readable([*choice.handle, *proba.handle])
+        self.results = [*nodes.is_accepted().handle, *choice.handle, *proba.handle]
         self.steps = Steps(self.results)
 
     def sql(self) -> str:

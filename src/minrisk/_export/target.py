@@ -139,8 +139,11 @@ class Target(ABC):
         """These inputs, with times in seconds."""
 
     @abstractmethod
-    def match(self, place: int, categories: Array) -> Code:
-        """The position of the input among `categories`, or else their number."""
+    def match(self, place: int, categories: Array, has_unseen_code: bool = False) -> Code:
+        """The position of the input among `categories`, or else their number.
+
+        With `has_unseen_code`, a value that is not missing gets one more than their number.
+        """
 
     @abstractmethod
     def search(self, value: Block, edges: Floats) -> Code:

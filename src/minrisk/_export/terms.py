@@ -106,11 +106,11 @@ def _products(counts: Block, log_rates: Floats) -> Iterator[Block]:
 def _code(target: Target, coding: Coding, axis: Axis) -> Code:
     # A blank column is of no known type, and matching it with no points leaves it unread.
     if isinstance(axis, Blank) or axis.positions is not None:
-        return target.match(coding.column, axis.points)
-    x = finite(target, [coding.column], may_be_missing=True)
+        return target.match(coding.column, axis.points, coding.has_unseen_code)
     if coding.is_categorical:
-        return target.match(coding.column, coding.points)
-    return target.search(x, coding.points)
+        finite(target, [coding.column], may_be_missing=True)
+        return target.match(coding.column, coding.points, coding.has_unseen_code)
+    return target.search(target.numbers([coding.column]), coding.points)
 
 
 def _margined(table: Floats) -> Floats:

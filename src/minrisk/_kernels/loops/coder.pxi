@@ -14,6 +14,7 @@ cdef double MARGIN = 1e-6  # of a bin's width: a value this near to an even edge
 cdef struct Coder:
     Py_ssize_t source  # the column of the input
     int32_t n_codes
+    int32_t unseen_code  # n_codes, or one more if an unseen category is not a missing value
     bint is_categorical  # the points are categories to match, not edges
     const double* points  # ascending, with NaN on both sides so that no search runs off
     const double* highs  # category i takes the values from points[i] to highs[i]
@@ -351,10 +352,10 @@ cdef inline bint has_unseen(const int32_t* codes, Py_ssize_t size) noexcept nogi
     return signs < 0
 
 
-cdef inline bint forget_unseen(int32_t* codes, int32_t missing) noexcept nogil:
+cdef inline bint forget_unseen(int32_t* codes, int32_t unseen_code) noexcept nogil:
     cdef Py_ssize_t i
     if not has_unseen(codes, TILE):
         return False
     for i in range(TILE):
-        codes[i] = missing if codes[i] == UNSEEN else codes[i]
+        codes[i] = unseen_code if codes[i] == UNSEEN else codes[i]
     return True

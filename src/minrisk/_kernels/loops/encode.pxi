@@ -2,7 +2,7 @@
 
 @cython.final
 cdef class Encoder:
-    """One coder for each (column, ascending points, whether they are categories)."""
+    """One coder for each `Coding`, or tuple of its first three fields."""
 
     cdef Arena arena
     cdef Coder* coders
@@ -21,7 +21,8 @@ cdef class Encoder:
         self.coders = <Coder*>self.arena.take(self.n_coders * sizeof(Coder))
         previous = None
         self.reads_bytes = self.shares_edges = self.n_coders == n_columns
-        for c, (source, points, is_categorical) in enumerate(specs):
+        for c, spec in enumerate(specs):
+            source, points, is_categorical = spec[:3]
             coder, n = self.coders + c, len(points)
             if not 0 <= source < n_columns or n > INT32_MAX // 4:
                 raise ValueError("a coder is out of range")
@@ -42,7 +43,8 @@ cdef class Encoder:
                     measure_spacing(coder, values, n)
                     build_steps(coder, values, n, self.arena)
                     build_tree(coder, values, n, self.arena)
-            coder.source = source
+            has_unseen_code = len(spec) > 3 and bool(spec[3])
+            coder.source, coder.unseen_code = source, coder.n_codes + has_unseen_code
             self.has_categories |= is_categorical
             self.reads_bytes &= source == c and coder.lookup_low == 0 and coder.lookup_size == 256
             self.shares_edges &= source == c and (c == 0 or points is previous)
@@ -90,7 +92,7 @@ cdef class Encoder:
                     return False
         if self.has_categories and has_unseen(codes, self.n_coders * TILE):
             for c in range(self.n_coders):
-                if forget_unseen(codes + c * TILE, self.coders[c].n_codes) and unseen:
+                if forget_unseen(codes + c * TILE, self.coders[c].unseen_code) and unseen:
                     unseen[self.coders[c].source] = 1
         return True
 

@@ -9,6 +9,7 @@ cdef tuple PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32, np.bool_
 
 cdef class RowPredictor:
     """`readers` has, for each column, True if it takes numbers, else a dict from value to code.
+    It has None for a column of text that nothing reads.
 
     A `rule` takes the place of `costs`, and of the scorer too if the row holds probabilities.
     """
@@ -124,8 +125,10 @@ cdef class RowPredictor:
                     values[j] = PyFloat_AsDouble(cell)
                 except OverflowError:
                     return False
-            elif reader is not True and isinstance(cell, (str, int)) and cell in <dict>reader:
+            elif type(reader) is dict and isinstance(cell, (str, int)) and cell in <dict>reader:
                 values[j] = (<dict>reader)[cell]
+            elif reader is None and isinstance(cell, str):
+                values[j] = NAN
             elif cell is None or (type(cell) is float and cell != cell):
                 values[j] = NAN
             else:

@@ -30,7 +30,7 @@ cdef class QuestionScorer(LookupScorer):
                 raise ValueError("a reading names a coder that does not exist")
             self.sources[r] = source
             self.bytes[r] = <uint8_t*>data_of(
-                self.arrays[r], cnp.NPY_UINT8, encoder.coders[self.sources[r]].n_codes + 1
+                self.arrays[r], cnp.NPY_UINT8, encoder.coders[self.sources[r]].unseen_code + 1
             )
         self.arrays.append(np.array(questions, np.int32))
         self.questions = questions_of(self.arrays[self.n_readings], self.n_asked, self.n_readings)

@@ -36,7 +36,7 @@ cdef inline bint locate_row(CellLayout tables, const double* row, Workspace* wor
         if work.codes[c] == UNSEEN:
             if fabs(row[coder.source]) == INFINITY:
                 return False
-            work.codes[c], work.unseen[0] = coder.n_codes, 1
+            work.codes[c], work.unseen[0] = coder.unseen_code, 1
     for t in range(tables.n_tables):
         work.codes[n_coders + t] = <int32_t>tables.locate_one(t, work.codes)
     return True

@@ -40,6 +40,8 @@ cdef class CellLayout:
             for c in reversed(group):
                 if not 0 <= c < encoder.n_coders:
                     raise ValueError("a table names a coder that does not exist")
+                if encoder.coders[c].unseen_code != encoder.coders[c].n_codes:
+                    raise ValueError("a table has no place for the code of an unseen category")
                 axis -= 1
                 self.coders[axis], self.strides[axis] = c, size * width
                 size *= encoder.coders[c].n_codes + (not joint)

@@ -32,7 +32,7 @@ from ..._inputs.table import Table
 from ..._kernels import isa, prediction
 from ..._kernels.baseline import Fault, Scorer, Source
 from ..._kernels.scorers import scorer_of
-from ..._kernels.types import Array, Floats, KernelFault
+from ..._kernels.types import Array, Dense, Floats, KernelFault
 from ..columns.family import Axis
 from ..columns.line import Line
 from ..columns.reading import kernel_input, warn_of_unseen
@@ -117,6 +117,12 @@ class Likelihood:
                 return list(range(self.formula.n_columns))
         return columns
 
+    @cached_property
+    def _unseen_apart(self) -> set[int]:
+        """The columns in which an unseen category is not a missing cell."""
+        terms = [term for term in self.formula.terms if isinstance(term, Questions)]
+        return {c.column for term in terms for c in term.codings if c.has_unseen_code}
+
     def check_is_plain(self, verb: str) -> None:
         """Raise unless the arrays of the formula say all that there is to say."""
         if self._computed is not None:
@@ -150,9 +156,11 @@ class Likelihood:
         if table.is_dense_matrix and self._reads_numbers:
             return self._run(table, isa.loops.Rows(table.data), log_priors, output, costs, out)
         with one_warning():
-            axes = dict(enumerate(self.axes))
-            rows = isa.loops.Rows(kernel_input(table, axes)) if axes else table.source()
+            rows = isa.loops.Rows(self._kernel_input(table)) if self.axes else table.source()
             return self._run(table, rows, log_priors, output, costs, out)
+
+    def _kernel_input(self, table: Table) -> Dense:
+        return kernel_input(table, dict(enumerate(self.axes)), self._unseen_apart)
 
     def _compute(self, table: Table, term: Computed) -> Source:
         rows, scores = self.numbers(table), np.empty((table.n_rows, term.n_classes))
@@ -211,7 +219,7 @@ class Likelihood:
         if self._counted and (error := poisson_error(table, self._counted)):
             raise error
         with one_warning():
-            data = kernel_input(table, dict(enumerate(self.axes)))
+            data = self._kernel_input(table)
             matched = [j for j, axis in enumerate(self.axes) if axis.coding(j).is_categorical]
             warn_of_unseen(table, self.axes, matched)
         rows = np.array(data, np.float64).T if isinstance(data, list) else data

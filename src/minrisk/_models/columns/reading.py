@@ -1,5 +1,6 @@
 """A table as the numbers that a formula reads, with warnings about unseen categories."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,11 @@ def category_ranges(categories: Array) -> tuple[Floats, Floats]:
     return isa.loops.category_ranges(np.ascontiguousarray(categories, np.float64))
 
 
-def kernel_input(table: Table, axes: dict[int, Axis]) -> Dense:
-    """Text counts as missing in a column that is blank, or has no axis here."""
+def kernel_input(table: Table, axes: dict[int, Axis], unseen_apart: Collection[int] = ()) -> Dense:
+    """The table as numbers. Text counts as missing in a column that is blank, or has no axis here.
+
+    Unseen and missing categories are both -1, but in the columns `unseen_apart` missing is NaN.
+    """
     by_position = {j: known for j, axis in axes.items() if (known := axis.positions) is not None}
     if table.is_dense_matrix and not by_position:
         return table.numbers()
@@ -46,7 +50,10 @@ def kernel_input(table: Table, axes: dict[int, Axis]) -> Dense:
     def read(j: int) -> tuple[Array, list[Any]]:
         column = table.column(j)
         if j in by_position:
-            return positions_in(column, by_position[j])
+            positions, unseen = positions_in(column, by_position[j])
+            if j in unseen_apart and (is_missing := column.missing()).any():
+                positions = np.where(is_missing, np.nan, positions)
+            return positions, unseen
         if column.content == "text" and (j not in axes or axes[j].kind == "blank"):
             return np.broadcast_to(np.nan, table.n_rows), []
         return table.column_numbers(j), []
