@@ -51,7 +51,8 @@ def postgres():
 
 if __name__ == "__main__":
     install_from_debian(PACKAGES)
-    environment = Environment("test").install_wheel(build_wheel(), "psycopg[binary]", "pyspark>=4")
+    drivers = "psycopg[binary]", "sqlalchemy", "pyspark>=4"
+    environment = Environment("test").install_wheel(build_wheel(), *drivers)
     with postgres() as connection:
         environment.pytest(
             "tests/export",

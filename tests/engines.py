@@ -27,6 +27,10 @@ class Database:
         cursor = self.connection.execute(sql)
         return [column[0] for column in cursor.description], cursor.fetchall()
 
+    def fetch(self, sql):
+        """The rows as the engine's own driver gives them."""
+        return [tuple(row) for row in self.query(sql)[1]]
+
     def execute(self, sql):
         self.connection.execute(sql)
 
@@ -62,6 +66,9 @@ class DuckDB(Database):
     def query(self, sql):
         table = pa.table(self.connection.sql(sql))
         return table.column_names, tuples_of(table)
+
+    def fetch(self, sql):
+        return self.connection.execute(sql).fetchall()
 
 
 class SQLite(Database):
@@ -116,6 +123,7 @@ class Spark(Database):
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.driver.host": "127.0.0.1",
             "spark.driver.memory": "2g",
+            "spark.sql.timeType.enabled": "true",
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.session.timeZone": "Asia/Tokyo",

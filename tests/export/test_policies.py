@@ -72,8 +72,29 @@ def test_three_classes_with_rounded_probabilities(calibration, last, agrees):
     X = pa.table(dict(zip("abc", P.T, strict=True)))
     policy = Policy({0: "a", 1: "b", 2: last}, limits=[Limit(0, 0.2)], calibration=calibration)
     P = np.vstack([[[0.7, 0.5, 0], [-0.1, 0.5, 0.6], [0.505, 0.505, 0], [1, 0, 0]], P.round(2)])
-    P[4:] += rng.random((600, 3)) * 1e-6  # which parts the ties
-    assert agrees(policy.fit(X, y), dict(zip("abc", P.T, strict=True)))[:3] in ([0, 1], [0, 1, 2])
+    refused = agrees(policy.fit(X, y), dict(zip("abc", P.T, strict=True)), near_ties=True)
+    assert refused[:3] == [0, 1, 2]
+
+
+def test_only_the_rounding_that_a_row_shows_is_forgiven(agrees):
+    P = np.random.default_rng(0).dirichlet([0.3, 1, 1], 40)
+    three_digits = np.vectorize(lambda p: float(f"{p:.3g}"))(P)
+    rounded = [P.round(2), P.round(3), P.round(2).astype("f4"), three_digits, P.astype("f2")]
+    rows = np.vstack([*rounded, P * 0.99, (P * 0.99).round(4)]).astype(float)
+    policy = Policy({0: "a", 1: "b", 2: "c"}).fit(pa.table(dict(zip("abc", P.T, strict=True))))
+    refused = agrees(policy, dict(zip("abc", rows.T, strict=True)), near_ties=True)
+    assert refused == list(range(200, 280))
+
+
+def test_an_infinite_group_and_groups_in_float32(agrees):
+    X, _ = payments(2000)
+    X["shop"] = [[0.6, 0.7, 0.8][shop] for shop in X["shop"]]
+    policy = Policy(SOURCE, COST, limits=[Limit("review", 0.05, per="shop")]).fit(pa.table(X))
+    expected = policy.predict(pa.table(X)).tolist()
+    X["shop"] = np.float32(X["shop"])
+    assert policy.predict(pa.table(X)).tolist() == expected
+    X["shop"][:2] = INF, -INF
+    assert agrees(policy, pa.table(X)[:300]) == [0, 1]
 
 
 def test_a_row_that_the_priors_rule_out(agrees):
@@ -95,3 +116,9 @@ def test_columns_by_position(agrees):
     X = np.column_stack([np.arange(50.0), np.full(50, 7), np.linspace(0, 1, 50)])
     cost = minrisk.Cost.binary(false_positive=9.5, false_negative=col(0), positive="fraud")
     assert agrees(Policy({"fraud": 2, "legit": None}, cost).fit(X), X) == []
+
+
+def test_a_factor_that_is_one_in_float32(engine):
+    cost = {0: {"a": 1.00000001 * col("x"), "b": 1}, 1: {"a": 0, "b": 0}}
+    rows = pa.table({"p": [0.0], "x": [1.0]})
+    assert engine.answers(Policy({1: "p", 0: None}, cost).fit(rows), rows)[0] == ["b"]

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import (
     check_length,
     edge_array,
@@ -41,6 +42,7 @@ def count(
     >>> minrisk.count([[1000], [1200], [2000]], [1, 1, 0], [1200, 1600]).tolist()
     [[[0.0, 0.0, 1.0]], [[1.0, 1.0, 0.0]]]
     """
+    check_aligned(X=X, y=y, sample_weight=sample_weight)
     table, points = read_table(X), edge_array(edges, "edges")
     codes, n_classes = _read_codes(y, table.n_rows, n_classes)
     labels = isa.loops.Labels(codes, read_weights(sample_weight, table.n_rows), n_classes)

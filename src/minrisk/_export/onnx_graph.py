@@ -84,7 +84,11 @@ class Graph(Target):
 
     def constant(self, values: Floats | float) -> Block:
         column = np.asarray(values, np.float64).reshape(-1, 1)
-        return Block(self, self._tensor(column), len(column))
+        handle = self._tensor(column)
+        if len(column) == 1 and (0 < abs(column[0, 0]) < 1e-37 or 0 < abs(column[0, 0] - 1) < 1e-6):
+            # onnxruntime drops an operation on one number that is 0 or 1 in float32.
+            handle = self._node("Expand", handle, self._n_rows())
+        return Block(self, handle, len(column))
 
     def numbers(self, places: Sequence[int]) -> Block:
         columns = [self.plan.inputs[place] for place in places]
@@ -179,11 +183,12 @@ class Graph(Target):
             count = self._node("Add", self._node("Add", count, count), is_past)
         return count
 
+    def _n_rows(self) -> str:
+        return self._node("Shape", self.inputs[0], end=1)
+
     def _zeros(self) -> str:
-        """A code of 0 for each row, from the shape of the first input."""
-        n_rows = self._node("Shape", self.inputs[0], end=1)
-        zero = numpy_helper.from_array(np.zeros(1, np.int64))
-        return self._node("ConstantOfShape", n_rows, value=zero)
+        """A code of 0 for each row."""
+        return self._node("Expand", self._tensor([0]), self._n_rows())
 
     def _flat(self, handle: str) -> str:
         return self._node("Squeeze", handle, self._tensor([0]))

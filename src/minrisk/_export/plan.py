@@ -29,7 +29,7 @@ class Input(NamedTuple):
     @property
     def is_text(self) -> bool:
         """Integer categories that float64 cannot hold are matched by their digits."""
-        return self.axis is not None and self.axis.positions is not None
+        return self.content == "text" or (self.axis is not None and self.axis.positions is not None)
 
 
 class Plan(NamedTuple):

@@ -1,12 +1,19 @@
 """The whole of `predict` as a target's operations: the twin of the kernel `Rule`."""
 
+import math
 from typing import Any
 
 import numpy as np
 
 from .._decision.cost_table import CostTable
 from .._decision.expressions import Expression, products_in
-from .._decision.proba import OVERSHOOT, allowed_rounding
+from .._decision.rounding import (
+    DECIMALS,
+    HALF_PRECISION_ERROR,
+    OVERSHOOT,
+    SIGNIFICANT_DIGITS,
+    allowed_rounding,
+)
 from .._kernels.baseline import LARGEST_COST, SUM_TOLERANCE
 from .._kernels.types import Floats
 from .plan import Plan
@@ -43,9 +50,37 @@ def _given(plan: Plan, target: Target) -> Block:
         proba = target.join(parts)
     if given.width == 1:
         return proba
-    total, allowed = proba.sum(), allowed_rounding(proba.width)
-    target.require_within(total, 1 - allowed, 1 + allowed)
-    return proba / (abs(total - 1) > SUM_TOLERANCE).choose(total, 1)
+    total = proba.sum()
+    error = abs(total - 1)
+    target.require(error < _rounding_error(target, proba))
+    return proba / (error > SUM_TOLERANCE).choose(total, 1)
+
+
+def _rounding_error(target: Target, proba: Block) -> Block:
+    """A bound on the error of each row's sum, given the digits that its numbers show."""
+    minus_log = -proba.at_least(1e-290).log()
+
+    def last_digit(base: int, n_digits: int) -> Block:
+        first_place = _nearest_whole(minus_log / math.log(base) + 0.5)
+        return ((1 - n_digits - first_place) * math.log(base)).exp()
+
+    def if_multiples(step: Block | float, error: float) -> Block:
+        steps = proba / step
+        is_whole = abs(steps - _nearest_whole(steps)) < steps * OVERSHOOT + 1e-300
+        return target.reduce("and", is_whole).choose(np.nextafter(error, 1), 0)
+
+    errors = [
+        target.constant(np.nextafter(SUM_TOLERANCE, 1)),
+        *(if_multiples(10.0**-d, allowed_rounding(proba.width, d)) for d in DECIMALS),
+        if_multiples(last_digit(10, SIGNIFICANT_DIGITS), 5 / 10**SIGNIFICANT_DIGITS),
+        if_multiples(last_digit(2, 11), HALF_PRECISION_ERROR),  # float16 has 11 bits
+    ]
+    return target.combine("max", errors)
+
+
+def _nearest_whole(values: Block) -> Block:
+    """For values from 0 to 2⁵²: beyond that a double has no fraction, so the sum rounds."""
+    return values + 2.0**52 - 2.0**52
 
 
 def _mended(
@@ -53,7 +88,7 @@ def _mended(
 ) -> Block:
     if calibration is not None and len(calibration) == 3:
         slopes, intercepts, floor = calibration
-        scores = proba.at_least(max(floor, 1e-300)).log() * slopes + intercepts
+        scores = proba.at_least(np.maximum(floor, 1e-300)).log() * slopes + intercepts
         proba = (scores - scores.max()).exp().at_least(1e-200)
     elif calibration is not None:
         second = _interpolated(target, proba[1], *calibration)

@@ -37,7 +37,9 @@ def read_cell(dialect: str, column: Input, x: str, as_text: bool) -> Cell:
 def _seconds(ticks: str, ticks_a_second: int = 10**6, double: str = "DOUBLE") -> str:
     """Whole seconds plus the rest, which rounds as our own reading of a time does."""
     # PostgreSQL's drivers would take % for a placeholder, and SQLite's MOD is inexact.
-    rest = f"({ticks} % {ticks_a_second})" if double == "REAL" else f"MOD({ticks}, {ticks_a_second})"
+    rest = (
+        f"({ticks} % {ticks_a_second})" if double == "REAL" else f"MOD({ticks}, {ticks_a_second})"
+    )
     whole = f"({ticks} - {rest}) / {ticks_a_second}"
     return f"CAST({whole} AS {double}) + CAST({rest} AS {double}) / {ticks_a_second}"
 
@@ -100,7 +102,9 @@ class DuckDB(Reader):
 
     def text(self) -> Cell:
         text = f"CAST({self.x} AS TEXT)"
-        value = f"CASE WHEN {self.has_type('BLOB')} THEN DECODE(CAST({text} AS BLOB)) ELSE {text} END"
+        value = (
+            f"CASE WHEN {self.has_type('BLOB')} THEN DECODE(CAST({text} AS BLOB)) ELSE {text} END"
+        )
         types = "VARCHAR( COLLATE .*)?|ENUM.*[)]|BLOB|UUID|JSON"
         return Cell(f'({value}) COLLATE "binary"', self.has_type(types))
 

@@ -166,7 +166,9 @@ class Writer:
             unseen = whole(len(lows) + has_unseen_code)
             if any(lows[code] != highs[code] for code in run):
                 return case([(within(code), whole(code)) for code in run], unseen)
-            return case([(self._literal(lows[code]), whole(code)) for code in run], unseen, x.copy())
+            return case(
+                [(self._literal(lows[code]), whole(code)) for code in run], unseen, x.copy()
+            )
 
         # Beyond ASCII, the order of text depends on the database's encoding.
         is_ordered = all(key.isascii() for key in lows if isinstance(key, str))

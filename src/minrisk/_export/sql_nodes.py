@@ -123,7 +123,9 @@ class Nodes(Target):
         """Refuse a cell of the wrong type in each column that these or a condition depend on."""
         for node in graph_of([*results, *self.is_accepted().handle]):
             if node.operation in ("number", "text"):
-                self.require(self._block([self._node("readable", data=(node.operation, node.data))]))
+                self.require(
+                    self._block([self._node("readable", data=(node.operation, node.data))])
+                )
 
     def _apply(self, operation: Operation, blocks: list[Block]) -> list[Node]:
         is_guarded = self._dialect.raises_out_of_range and operation in ("mul", "exp")
