@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable
 from functools import cache
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from ..._libraries import if_loaded
 
@@ -101,6 +101,7 @@ class Estimator:
             classifier_tags=ClassifierTags(),
         )
 
+    _fit_metadata: ClassVar[tuple[str, ...]] = ("sample_weight",)
     # What each method asks to be routed to it, as plain data so that pickles stay plain.
     _requests: tuple[tuple[str, str, Any], ...] = ()
 
@@ -109,8 +110,10 @@ class Estimator:
         from sklearn.utils.metadata_routing import MetadataRequest
 
         routing = MetadataRequest(owner=type(self).__name__)
-        methods = [method for method in ("fit", "partial_fit", "score") if hasattr(self, method)]
+        methods = [method for method in ("partial_fit", "score") if hasattr(self, method)]
         defaults = [(method, "sample_weight", None) for method in methods]
+        if hasattr(self, "fit"):
+            defaults += [("fit", name, None) for name in self._fit_metadata]
         if "partial_fit" in methods:
             defaults.append(("partial_fit", "classes", None))
         if hasattr(self, "set_predict_request"):

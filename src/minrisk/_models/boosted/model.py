@@ -18,6 +18,7 @@ from ..columns.choosing import choose_axes
 from ..columns.doubts import doubts_about_columns
 from ..columns.family import Axis
 from ..columns.marginals import Marginals
+from ..learned.training import Training
 from ..tree_augmented.learning import bins_per_column, learn_tables
 from .learning import learn_questions
 from .readings import coarsened, read_rows
@@ -96,7 +97,7 @@ class BoostedBayes(Binned[BoostedTables], Additive[BoostedTables]):
             return tables
         settings = settings_of(self, bins_per_column(table.n_columns, n_classes))
         counted = Marginals.of(batch, choose_axes(batch, settings)).counted()
-        pairs = learn_tables(table, target, counted)
+        pairs = learn_tables(Training(batch, None), counted)
         share = float(np.interp(n_rows, BLEND_ROWS, BLEND_SHARES))
         return tables._replace(
             cells=(1 - share) * tables.cells, pairs=pairs._replace(cells=share * pairs.cells)

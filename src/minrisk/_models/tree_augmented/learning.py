@@ -2,13 +2,11 @@
 
 import numpy as np
 
-from ..._inputs.labels import Target
-from ..._inputs.messages import warn
-from ..._inputs.table import Table
 from ..._kernels.types import Floats
 from ..columns.counted import Counted
 from ..columns.family import Axis
 from ..columns.histogram import Histogram
+from ..learned.training import Training
 from .columns import CountedColumn
 from .pairs import Pair, learn_pairs
 from .sample import draw_sample
@@ -19,32 +17,20 @@ from .weights import weigh_columns
 MOST_BINS, FEWEST_BINS = 128, 8
 MOST_BIN_COUNTS = 2**18  # columns × bins × classes
 MOST_ENTROPY_CUTS = 12
-LEAST_MEAN_WEIGHT = 0.1
 
 
 def bins_per_column(n_columns: int, n_classes: int) -> int:
     return min(max(MOST_BIN_COUNTS // (n_columns * n_classes), FEWEST_BINS), MOST_BINS)
 
 
-def learn_tables(table: Table, target: Target, counted: Counted) -> EvidenceTables:
-    axes, class_weights = counted.axes, target.class_weights
+def learn_tables(training: Training, counted: Counted) -> EvidenceTables:
+    axes, class_weights = counted.axes, training.batch.target.class_weights
     if len(class_weights) == 1:
         return _assemble(class_weights, axes, [np.zeros((axis.size, 1)) for axis in axes], [])
-    sample = draw_sample(table, target, axes)
-    warn(_doubts_about_weights(target, float((class_weights / sample.units).sum())))
+    sample = draw_sample(training, axes)
     columns = [_column(a, counts.T / sample.units) for _, a, counts in counted]
     singles = weigh_columns(columns, sample)
     return _assemble(class_weights, axes, singles.tables, learn_pairs(columns, sample, singles))
-
-
-def _doubts_about_weights(target: Target, n_observations: float) -> list[str]:
-    n_rows, total = target.count_weighted_rows(), target.class_weights.sum()
-    if max(total, n_observations) >= LEAST_MEAN_WEIGHT * n_rows:
-        return []
-    return [
-        f"sample_weight counts as repeated rows, so these {n_rows} rows count as only {total:.3g}, "
-        "and the model stays near the priors. Scale the weights to a mean of 1"
-    ]
 
 
 def _column(axis: Axis, counts: Floats) -> CountedColumn:

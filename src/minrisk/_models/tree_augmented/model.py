@@ -3,19 +3,21 @@
 from typing import Any
 
 from ..._formula import Formula
-from ..._inputs.batch import Batch
 from ..._inputs.messages import warn
 from ..base.abilities import Additive
-from ..base.binned import Binned, settings_of
+from ..base.binned import settings_of
 from ..base.likelihood import Likelihood
 from ..columns.choosing import choose_axes
 from ..columns.doubts import doubts_about_columns
 from ..columns.marginals import Marginals
+from ..learned.local import ColumnTable
+from ..learned.model import Learned
+from ..learned.training import Training
 from .learning import bins_per_column, learn_tables
 from .tables import EvidenceTables
 
 
-class TreeAugmentedBayes(Binned[EvidenceTables], Additive[EvidenceTables]):
+class TreeAugmentedBayes(Learned[EvidenceTables], Additive[EvidenceTables]):
     """Tables for single columns and for pairs of them. It has nothing to tune.
 
     It counts each column as `NaiveBayes` does, then weighs the columns so that shared evidence
@@ -41,12 +43,19 @@ class TreeAugmentedBayes(Binned[EvidenceTables], Additive[EvidenceTables]):
     def __init__(self, *, cost: Any = None, priors: Any = None, kinds: Any = None) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds
 
-    def _summarise(self, batch: Batch) -> EvidenceTables:
+    def _learn(self, training: Training) -> EvidenceTables:
+        batch = training.batch
         table, target = batch.table, batch.target
         settings = settings_of(self, bins_per_column(table.n_columns, len(target.classes)))
         counted = Marginals.of(batch, choose_axes(batch, settings)).counted()
         warn(doubts_about_columns(counted, batch.schema, settings, None, table.n_rows, False))
-        return learn_tables(table, target, counted)
+        tables = learn_tables(training, counted)
+        return tables.without(tables.unread_columns())
+
+    def _with_columns(
+        self, tables: EvidenceTables, added: dict[int, ColumnTable]
+    ) -> EvidenceTables:
+        return tables.with_columns(added)
 
     def _likelihood(self, statistics: EvidenceTables) -> Likelihood:
         return Likelihood(Formula(len(statistics.axes), (statistics.term(),)), statistics.axes)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._inputs.labels import Target
-from ..._inputs.table import Table
 from ..._kernels import statistics
 from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
 from ..columns.reading import kernel_input
+from ..learned.training import Training
 from .copies import MOST_COPIES, observation_weights, repeats_are_copies, row_keys
 
 MOST_SCORES = 2**17  # rows × classes
@@ -61,8 +61,9 @@ def sample_size(n_columns: int, n_classes: int) -> int:
     return max(affordable, wanted, FEWEST_ROWS)
 
 
-def draw_sample(table: Table, target: Target, axes: list[Axis]) -> Sample:
+def draw_sample(training: Training, axes: list[Axis]) -> Sample:
     """All rows, or a bounded number of them."""
+    table, target = training.batch.table, training.batch.target
     n_classes = len(target.classes)
     rows, rates = _choose_rows(target, sample_size(len(axes), n_classes))
     codings = [axis.coding(j) for j, axis in enumerate(axes)]

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from ..._formula import Lookup
 from ..._inputs.schema import Schema
 from ..._kernels.types import Floats
 from ..._storage.checks import is_index, stored_floats
+from ..columns.categorical import Categorical
+from ..columns.counted import BLANK
 from ..columns.family import Axis, stored_axes, stored_axis
 from ..columns.histogram import Histogram
+from ..learned.local import ColumnTable
 
 
 class Reading(NamedTuple):
@@ -37,6 +42,33 @@ class EvidenceTables(NamedTuple):
     def term(self) -> Lookup:
         readings = [*enumerate(self.axes), *self.rebinned]
         return Lookup([axis.coding(column) for column, axis in readings], self.groups, self.cells)
+
+    @classmethod
+    def empty(cls, class_weights: Floats, axes: list[Axis]) -> EvidenceTables:
+        """Tables that give no evidence."""
+        cells = np.zeros((sum(axis.size + 1 for axis in axes), len(class_weights)))
+        return cls(class_weights, axes, [], [(j,) for j in range(len(axes))], cells)
+
+    def with_columns(self, added: Mapping[int, ColumnTable]) -> EvidenceTables:
+        """With another axis and table for each of these columns, which must be in no pair."""
+        axes, tables = list(self.axes), self._flat_tables()
+        for j, (axis, evidence) in added.items():
+            axes[j], tables[self.groups.index((j,))] = axis, np.pad(evidence, [(0, 1), (0, 0)])
+        return self._replace(axes=axes, cells=np.vstack(tables))
+
+    def unread_columns(self) -> set[int]:
+        """The categorical columns to which no table gives evidence."""
+        tables = zip(self.groups, self._flat_tables(), strict=True)
+        read = {j for group, cells in tables if len(group) > 1 or cells.any() for j in group}
+        return {j for j, axis in enumerate(self.axes) if isinstance(axis, Categorical)} - read
+
+    def without(self, columns: Iterable[int]) -> EvidenceTables:
+        """With these unread columns blank, so that their categories are not kept."""
+        blank = ColumnTable(BLANK, np.zeros((1, len(self.class_weights))))
+        return self.with_columns(dict.fromkeys(columns, blank))
+
+    def _flat_tables(self) -> list[Floats]:
+        return [table.reshape(-1, len(self.class_weights)) for table in self.term().tables()]
 
     def state(self) -> dict[str, Any]:
         return {

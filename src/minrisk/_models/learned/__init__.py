@@ -1,0 +1,1 @@
+"""What BoostedBayes and TreeAugmentedBayes share: how they read their training rows."""

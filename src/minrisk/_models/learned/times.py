@@ -1,0 +1,137 @@
+"""Tell the times and running numbers whose effect passes from those that show a trend.
+
+A storm on the last day of training says nothing about next month, but that new accounts are risky
+still holds for newer ones. To tell which, the latest rows are held out at several cut-offs.
+"""
+
+import numpy as np
+
+from ..._inputs.labels import Target
+from ..._inputs.table import Table
+from ..._kernels.types import Array, Floats
+from ..columns.edges import quantile_edges, sample_rows
+
+GLANCE_ROWS, JUDGED_ROWS = 256, 2**17
+FEWEST_NUMBERS = 50
+MOST_GAP = 20  # between running numbers, on average: a sample of the rows still counts
+LEAST_DISTINCT = 0.99
+UNIX_SECONDS = (6e8, 4e9)  # from 1989 to 2096
+N_STRETCHES = 100
+CUT_OFFS = (*np.arange(0.3, 0.96, 0.05).tolist(), 0.97, 0.98, 0.99)
+RECENT_SHARE = 0.05
+PSEUDO_ROWS = 10
+CLEAR = 6.0  # nats by which two stretches differ, beyond one for each class
+LEAST_SETBACK = 0.05  # as a share of the greatest gain
+SORTED = 0.05  # changes of class from one row to the next, as a share of those by chance
+
+
+def passing_times(
+    table: Table, target: Target, is_categorical: list[bool], customers: Array | None
+) -> list[int]:
+    """The columns of times and running numbers whose effect ends with the training rows."""
+    passing = []
+    glance = table.take(sample_rows(table.n_rows, min(table.n_rows, GLANCE_ROWS)))
+    for j in _whole_or_dates(glance):
+        if is_categorical[j]:
+            continue
+        column = table.column(j)
+        values = column.numbers()
+        is_time = column.content == "date" or _is_unix_time(glance.column(j).numbers())
+        if not is_time and not _is_running_number(values, customers):
+            continue
+        is_sorted_file = not is_time and _is_sorted_by_class(values, target.codes, customers)
+        if is_sorted_file or not _has_trend(values, target):
+            passing.append(j)
+    return passing
+
+
+def _whole_or_dates(glance: Table) -> list[int]:
+    """The columns of dates, and of whole numbers that are many or large."""
+    if glance.is_dense_matrix:
+        numbers = glance.data.astype(np.float64)
+        is_date = np.zeros(glance.n_columns, bool)
+    else:
+        blank = np.full(glance.n_rows, np.nan)
+        is_date = np.array([column.content == "date" for column in glance.data])
+        kept = [c.numbers() if c.content == "number" else blank for c in glance.data]
+        numbers = np.column_stack(kept).astype(np.float64)
+    numbers = np.sort(numbers, axis=0)
+    is_whole = ~(np.floor(numbers) < numbers).any(axis=0)
+    is_many = (numbers[1:] > numbers[:-1]).sum(axis=0) + 1 >= FEWEST_NUMBERS
+    is_large = numbers[0] >= UNIX_SECONDS[0]
+    return np.flatnonzero(is_date | (is_whole & is_many) | is_large).tolist()
+
+
+def _is_unix_time(values: Array) -> bool:
+    """Whether these could all be seconds since 1970, or thousandths of them and so on."""
+    low, high = float(np.nanmin(values)), float(np.nanmax(values))
+    units = (1, 1e3, 1e6, 1e9)
+    return any(UNIX_SECONDS[0] * unit <= low < high <= UNIX_SECONDS[1] * unit for unit in units)
+
+
+def _is_running_number(values: Array, customers: Array | None) -> bool:
+    """Whether the rows, or the customers, have distinct and nearly consecutive numbers."""
+    if customers is not None:
+        one_of_each = np.zeros(int(customers.max()) + 1, values.dtype)
+        one_of_each[customers] = values
+        if (one_of_each[customers] == values).all():
+            values = one_of_each
+    values = values[np.isfinite(values)]
+    if len(values) < FEWEST_NUMBERS:
+        return False
+    if float(values.max()) - float(values.min()) + 1 < LEAST_DISTINCT * len(values):
+        return False
+    gaps = np.diff(np.sort(values).astype(np.float64))
+    # The median lets the numbers jump now and then, as from one year's series to the next.
+    is_dense = np.median(gaps) <= min(MOST_GAP, len(values) / FEWEST_NUMBERS)
+    return bool(is_dense and np.count_nonzero(gaps) >= LEAST_DISTINCT * len(gaps))
+
+
+def _is_sorted_by_class(values: Array, classes: Array, customers: Array | None) -> bool:
+    """Whether the numbers were given out class by class, which looks like a trend but is none."""
+    rows = np.arange(len(values)) if customers is None else np.unique(customers, True)[1]
+    in_order = classes[rows[np.argsort(values[rows])]]
+    counts = np.bincount(in_order)
+    changes = np.count_nonzero(in_order[1:] != in_order[:-1]) - (np.count_nonzero(counts) - 1)
+    return bool(changes <= SORTED * (len(rows) - (counts**2).sum() / len(rows)))
+
+
+def _has_trend(values: Array, target: Target) -> bool:
+    """Whether the latest rows foretell later ones better than all earlier rows do.
+
+    That must be clearly so at some cut-off, and clearly wrong at none.
+    """
+    rows = np.flatnonzero(np.isfinite(values))
+    rows = rows[sample_rows(len(rows), JUDGED_ROWS)] if len(rows) > JUDGED_ROWS else rows
+    weights = None if target.weights is None else target.weights[rows]
+    edges, _ = quantile_edges(values[rows], weights, N_STRETCHES)
+    if len(edges) < 2:
+        return False
+    n_classes = len(target.classes)
+    cells = edges.searchsorted(values[rows], "right") * n_classes + target.codes[rows]
+    counts = np.bincount(cells, weights, (len(edges) + 1) * n_classes).reshape(-1, n_classes)
+    before = np.vstack([np.zeros(n_classes), counts.cumsum(axis=0)])
+    shares = before.sum(axis=1) / counts.sum()
+    gains, setbacks = [0.0], [0.0]
+    for cut in np.unique(shares.searchsorted(CUT_OFFS).clip(2, len(edges))):
+        width = min(RECENT_SHARE, 1 - shares[cut])
+        start = int(np.clip(shares.searchsorted(shares[cut] - width), 1, cut - 1))
+        past, later = before[cut], counts[cut:].sum(axis=0)
+        recent = counts[start:cut].sum(axis=0)
+        usual = (past + 1 / n_classes) / (past.sum() + 1)
+        latest = (recent + PSEUDO_ROWS * usual) / (recent.sum() + PSEUDO_ROWS)
+        gain = float(later @ np.log(latest / usual) / later.sum())
+        if gain > 0 and _differ(past, later):
+            gains.append(gain)
+        elif gain < 0 and _differ(recent, later) and _differ(before[start], recent):
+            setbacks.append(-gain)
+    return max(setbacks) < LEAST_SETBACK * max(gains)
+
+
+def _differ(first: Floats, second: Floats) -> bool:
+    """Whether two counts of the classes clearly differ in their shares, by a likelihood ratio."""
+    counts = np.array([first, second])
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    seen = counts > 0
+    nats = counts[seen] @ np.log(counts[seen] / expected[seen])
+    return bool(nats > CLEAR + len(first) - 2)

@@ -1,0 +1,150 @@
+"""From the rows as they were given to the rows that a model should learn from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..._inputs.batch import Batch
+from ..._inputs.columns import Column
+from ..._inputs.labels import Target, weigh_classes
+from ..._inputs.schema import Schema
+from ..._inputs.table import Table
+from ..._inputs.weights import RowWeights
+from ..._kernels.types import Array, Floats
+from ..columns.categorical import Categorical
+from ..columns.choosing import choose_kinds
+from ..columns.settings import AxisSettings
+from .customers import find_customers
+from .groups import ids_of_groups, likeness_within, shuffled_groups
+from .local import LocalColumn
+from .times import passing_times
+from .weighing import in_observations, varies_within_a_class, without_giants
+
+MOST_COPIED_CELLS = 2**22  # up to here, `repeats` are written out as copies
+N_PARTS = 16  # into which a row of many repeats is cut, so that some of them can be held out
+PERSONAL_LIKENESS, MOST_PERSONAL_ROWS = 0.9, 50
+
+
+class Observed(NamedTuple):
+    """The rows that are present. The batch's weights are `weights.total()`."""
+
+    batch: Batch
+    weights: RowWeights | None
+    groups: Array | None
+
+
+class Training(NamedTuple):
+    """Rows whose weights count observations, without the columns that would not hold later.
+
+    Rows with one number in `groups` must be held out together: `groups % n_folds` gives folds.
+    Without `groups`, the rows are independent and their weights count copies.
+    """
+
+    batch: Batch
+    groups: Array | None
+
+
+class Prepared(NamedTuple):
+    training: Training
+    class_weights: Floats  # from which the priors come
+    local_columns: list[LocalColumn]
+
+
+def observed_rows(batch: Batch, weights: RowWeights | None, groups: Array | None) -> Observed:
+    """Leave out the absent rows, and turn repeats into copies where there is room."""
+    table, target = batch.table, batch.target
+    if weights is None or not table.n_rows:
+        return Observed(batch, None, groups)
+    if not weights.repeats.any():
+        raise ValueError("sample_weight or repeats is zero for every row: there is nothing to fit")
+    rows, repeats = _written_out(weights, target.codes, table.n_columns)
+    if len(rows) != table.n_rows or (rows != np.arange(len(rows))).any():
+        table = table.take(rows)
+    weights = RowWeights(weights.importance[rows], repeats)
+    weighed = weigh_classes(target.classes, target.codes[rows], weights.total())
+    if target.declared is not None:
+        present = set(weighed.classes.tolist())
+        weighed = weighed._replace(declared=[k for k in target.declared if k in present])
+    groups = None if groups is None else groups[rows]
+    return Observed(Batch(table, weighed, Schema.of(table)), weights, groups)
+
+
+def _written_out(weights: RowWeights, classes: Array, n_columns: int) -> tuple[Array, Floats]:
+    """Which row each new row comes from, and its repeats."""
+    rows = np.flatnonzero(weights.repeats)
+    repeats = weights.repeats[rows]
+    if (repeats % 1 == 0).all() and repeats.sum() * n_columns <= MOST_COPIED_CELLS:
+        rows = rows.repeat(repeats.astype(np.intp))
+        return rows, np.ones(len(rows))
+    if repeats.max() <= 1 or not varies_within_a_class(weights.importance[rows], classes[rows]):
+        return rows, repeats
+    draws = np.ceil(np.minimum(repeats, 2**50)).astype(np.int64)
+    parts = np.random.default_rng(0).multinomial(draws, np.full(N_PARTS, 1 / N_PARTS))
+    kept, places = np.nonzero(parts)
+    return rows[kept], parts[kept, places] * (repeats / draws)[kept]
+
+
+def prepare(observed: Observed, settings: AxisSettings) -> Prepared:
+    """Find the customers, weigh the rows, and set the times and ids aside."""
+    batch, weights, customers = observed
+    table, classes = batch.table, batch.target.codes
+    is_categorical = [kind is Categorical for kind in choose_kinds(batch, settings)]
+    if customers is None:
+        customers = find_customers(table, classes, is_categorical)
+    else:
+        customers = _given_customers(customers)
+
+    independent = target = _reweighed(batch.target, in_observations(weights, classes))
+    class_weights = batch.target.class_weights
+    if weights is not None:
+        class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
+    ids, keeps_ids = list[int](), False
+    if customers is not None:
+        likeness = likeness_within(customers, table, classes)
+        weights = without_giants(weights, classes, customers, likeness.rows)
+        class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
+        target = _reweighed(target, in_observations(weights, classes, customers, likeness.rows))
+        ids = ids_of_groups(customers, table, is_categorical)
+        # A table of ids that each have one label would be a list of people and their labels.
+        is_small = table.n_rows < MOST_PERSONAL_ROWS * (customers.max() + 1)
+        keeps_ids = not (is_small and likeness.labels > PERSONAL_LIKENESS)
+
+    groups = None
+    if customers is not None or (weights and varies_within_a_class(weights.importance, classes)):
+        groups = shuffled_groups(customers, table, target)
+    times = passing_times(table, target, is_categorical, customers)
+
+    local = [LocalColumn(j, table.column(j), False, target, customers) for j in times]
+    if keeps_ids:
+        local += [LocalColumn(j, table.column(j), True, independent, None) for j in ids]
+    table = _set_aside(table, times, ids)
+    schema = batch.schema if table is batch.table else Schema.of(table)
+    return Prepared(Training(Batch(table, target, schema), groups), class_weights, local)
+
+
+def _given_customers(labels: Array) -> Array | None:
+    """Numbered from 0, or None if no two rows are of one customer."""
+    distinct, customers = np.unique(labels, return_inverse=True)
+    if len(distinct) == len(labels):
+        return None
+    if len(distinct) == 1:
+        raise ValueError("groups has one label for all rows, so none of them can be held out")
+    return customers
+
+
+def _reweighed(target: Target, weights: Floats | None) -> Target:
+    if weights is None and target.weights is None:
+        return target
+    return weigh_classes(target.classes, target.codes, weights)
+
+
+def _set_aside(table: Table, times: list[int], ids: list[int]) -> Table:
+    """The table with its ids blank. Of each time, it keeps only whether it is missing."""
+    if not times and not ids:
+        return table
+    columns = [table.column(j) for j in range(table.n_columns)]
+    for j in times:
+        columns[j] = Column(np.where(columns[j].missing(), np.float32("nan"), np.float32(0)))
+    for j in ids:
+        columns[j] = Column(np.full(table.n_rows, np.nan, np.float32))
+    return Table(columns, table.names, table.name)
