@@ -24,7 +24,7 @@ class Batch(NamedTuple):
     def find_incomplete(self, columns: list[int]) -> tuple[Array, list[int]]:
         """Which rows that have weight lack a cell in these columns, and in which of them."""
         table, weights = self.table, self.target.weights
-        incomplete, holed = np.zeros(table.n_rows, bool), []
+        incomplete, columns_with_holes = np.zeros(table.n_rows, bool), []
         if table.is_dense_matrix and not np.isnan(table.data.min()):
             return incomplete, []
         for j in columns:
@@ -32,8 +32,8 @@ class Batch(NamedTuple):
             missing = missing if weights is None else missing & (weights > 0)
             if missing.any():
                 incomplete |= missing
-                holed.append(j)
-        return incomplete, holed
+                columns_with_holes.append(j)
+        return incomplete, columns_with_holes
 
 
 def read_batch(X: Any, y: Any, sample_weight: Any, takes_sparse: bool) -> Batch:

@@ -57,10 +57,6 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
     def _check_statistics(self, fitted: FittedModel) -> None:
         """Raise now whatever would stop `_likelihood`, which runs only on first need."""
 
-    def _doubts(self, fitted: FittedModel, n_rows: int, batch: Batch | None = None) -> list[str]:
-        """Warnings about what has been learned from `n_rows`. A stream passes its last `batch`."""
-        return []
-
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn from the rows `X` and their classes `y`, forgetting any earlier fit.
 
@@ -127,7 +123,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         fitted = self._fitted_to(summary)
         self._check_statistics(fitted)
         if summary.n_rows:
-            warn(summary.doubts() + self._doubts(fitted, summary.n_rows))
+            warn(summary.warnings())
             self._warn_of_order(summary.classes, summary.declared)
         return self._settled(fitted, offered)
 

@@ -20,6 +20,7 @@ class CountedColumn(NamedTuple):
     axis: Axis
     counts: Floats  # (axis.size, n_classes)
     cuts: Array  # by entropy
+    by_fold: Floats | None = None  # (n_folds, axis.size, n_classes), if folds are held out
 
     def views(self) -> list[tuple[Floats, float]]:
         """The counts at several degrees of smoothing, each with its pseudo-count."""
@@ -58,12 +59,14 @@ def evidence_of(column: CountedColumn) -> list[Floats]:
     """(axis.size, n_classes) for each view."""
     if column.axis.size < 2:
         return [np.zeros_like(column.counts)] * N_VIEWS
-    shares = column.counts.sum(axis=0) / column.counts.sum()
+    shares = column.counts.sum(axis=0) / (column.counts.sum() or 1)
     return [_log_ratio(c, c.sum(axis=1, keepdims=True), shares, a) for c, a in column.views()]
 
 
 def held_out_evidence(column: CountedColumn, cells: Array) -> Floats:
     """(2, views, cells, classes), less one row: of another class, and of the class itself."""
+    if column.by_fold is not None:
+        return _evidence_without_folds(column, column.by_fold, cells)
     evidence = np.zeros((2, N_VIEWS, len(cells), column.counts.shape[1]))
     class_weights = column.counts.sum(axis=0)
     others = class_weights.sum() - 1
@@ -80,3 +83,15 @@ def held_out_evidence(column: CountedColumn, cells: Array) -> Floats:
             _less_one(counts), totals, _less_one(class_weights) / others, pseudo_count
         )
     return evidence
+
+
+def _evidence_without_folds(column: CountedColumn, by_fold: Floats, cells: Array) -> Floats:
+    """Less a whole fold, whatever the class. A cell is fold * (axis.size + 1) + code."""
+    evidence = np.zeros((N_VIEWS, len(cells), column.counts.shape[1]))
+    folds, codes = np.divmod(cells, column.axis.size + 1)
+    for fold in range(len(by_fold)):
+        own = (folds == fold) & (codes < column.axis.size)
+        # Subtracting a fold from the whole would leave a trace of it in the rounding.
+        others = column._replace(counts=np.delete(by_fold, fold, axis=0).sum(axis=0))
+        evidence[:, own] = [view[codes[own]] for view in evidence_of(others)]
+    return np.broadcast_to(evidence, (2, *evidence.shape))

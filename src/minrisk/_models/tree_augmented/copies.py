@@ -1,7 +1,7 @@
 """Tell copies of a row from rows that agree by chance.
 
-Leaving a row out proves nothing while its copies stay in. Survey weights, class weights and
-oversampling all make copies, so their weight must be counted in observations.
+Leaving a row out proves nothing while its copies stay in. Oversampling and `repeats` make
+copies, so their weight must be counted in observations.
 """
 
 import math

@@ -9,7 +9,7 @@ from ..columns.histogram import Histogram
 from ..learned.training import Training
 from .columns import CountedColumn
 from .pairs import Pair, learn_pairs
-from .sample import draw_sample
+from .sample import count_folds, draw_sample
 from .smoothing import entropy_cuts
 from .tables import EvidenceTables, Reading
 from .weights import weigh_columns
@@ -29,6 +29,9 @@ def learn_tables(training: Training, counted: Counted) -> EvidenceTables:
         return _assemble(class_weights, axes, [np.zeros((axis.size, 1)) for axis in axes], [])
     sample = draw_sample(training, axes)
     columns = [_column(a, counts.T / sample.units) for _, a, counts in counted]
+    if training.groups is not None:
+        pairs = zip(columns, count_folds(training, axes), strict=True)
+        columns = [column._replace(by_fold=counts / sample.units) for column, counts in pairs]
     singles = weigh_columns(columns, sample)
     return _assemble(class_weights, axes, singles.tables, learn_pairs(columns, sample, singles))
 

@@ -3,13 +3,10 @@
 from typing import Any
 
 from ..._formula import Formula
-from ..._inputs.messages import warn
 from ..base.abilities import Additive
 from ..base.binned import settings_of
 from ..base.likelihood import Likelihood
-from ..columns.choosing import choose_axes
-from ..columns.doubts import doubts_about_columns
-from ..columns.marginals import Marginals
+from ..columns.screening import screened_columns
 from ..learned.local import ColumnTable
 from ..learned.model import Learned
 from ..learned.training import Training
@@ -22,7 +19,8 @@ class TreeAugmentedBayes(Learned[EvidenceTables], Additive[EvidenceTables]):
 
     It counts each column as `NaiveBayes` does, then weighs the columns so that shared evidence
     is not counted twice, and adds tables for pairs of columns that act together. A missing cell,
-    or a category not seen in training, carries no evidence.
+    or a category not seen in training, carries no evidence. Nor does an identifier, or a time
+    beyond the training rows unless it shows a trend.
 
     Args:
         cost: A `Cost`, what `Cost` takes, or a function from `X` to either. None is 0-1 cost.
@@ -47,9 +45,7 @@ class TreeAugmentedBayes(Learned[EvidenceTables], Additive[EvidenceTables]):
         batch = training.batch
         table, target = batch.table, batch.target
         settings = settings_of(self, bins_per_column(table.n_columns, len(target.classes)))
-        counted = Marginals.of(batch, choose_axes(batch, settings)).counted()
-        warn(doubts_about_columns(counted, batch.schema, settings, None, table.n_rows, False))
-        tables = learn_tables(training, counted)
+        tables = learn_tables(training, screened_columns(batch, settings))
         return tables.without(tables.unread_columns())
 
     def _with_columns(

@@ -6,7 +6,7 @@ would help rows which were left out of it.
 """
 
 import math
-from itertools import combinations, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +18,9 @@ from ..._libraries import IMPORT_LOCK
 from ..columns.categorical import Categorical
 from ..columns.histogram import Histogram
 from .columns import CountedColumn
+from .corrections import Side, pair_correction
 from .sample import Sample
-from .smoothing import bell, blocks, even_cuts, smooth
+from .smoothing import bell, blocks, even_cuts
 from .weights import ColumnEvidence
 
 MOST_ROUNDS = 8
@@ -30,20 +31,9 @@ MOST_SCREENED = 2**19  # numbers in the tables of all pairs
 SCREEN_BINS = 6
 FEWEST_TABLE_BINS, MOST_TABLE_BINS = 8, 32
 BELL_WIDTHS = (0.2, 0.07, 0.025)
-RIDGES = (1.0, 8.0)
 PRICE = 0.5  # in nats, for each nat that it takes to name a pair
 LEAST_SURPRISE = 1.0
 LEAST_PROGRESS = 1e-3  # the share of the loss that a round must save, for another to follow
-
-
-class Side(NamedTuple):
-    """A column as one axis of a table of pairs."""
-
-    column: int
-    cuts: Array | None  # which of the column's edges are kept; None for categories
-    codes: Array
-    size: int
-    sharings: list[Floats | None]
 
 
 class Pair(NamedTuple):
@@ -118,50 +108,6 @@ def _forest(surprises: Floats) -> list[tuple[int, int]]:
     return [(min(a, b), max(a, b)) for _, a, b in edges]
 
 
-def _correction(
-    sides: tuple[Side, Side], sample: Sample, proba: Floats, price: float
-) -> tuple[Floats, Floats] | None:
-    """A smoothed Newton step on the cells of a pair, and what it gives each row if left out.
-
-    None if the held-out log-loss would not fall by `price`.
-    """
-    first, second = sides
-    n_classes, shape = len(proba), (first.size + 1, second.size + 1)
-    places = first.codes.astype(np.intp) * shape[1] + second.codes
-    residuals, curvatures = sample.residuals(proba), proba * (1 - proba)
-    left_out = sample.left_out
-
-    def add_up(values: Floats) -> Floats:
-        sums = [np.bincount(places, sample.weights * row, math.prod(shape)) for row in values]
-        return np.stack(sums, axis=1, dtype=np.float64).reshape(*shape, -1)[:-1, :-1]
-
-    pull, stiffness, noise = map(add_up, (residuals, curvatures, left_out * residuals**2))
-    both = np.stack([pull, stiffness], axis=2)
-    best_gain, best = price, None
-    for down, across in product([smooth(s, both) for s in first.sharings], second.sharings):
-        shared = smooth(across, down, 1)
-        for ridge in RIDGES:
-            shared_pull, damping = shared[:, :, 0], shared[:, :, 1] + ridge
-            slope = ((pull * shared_pull - noise) / damping).sum()
-            bend = (stiffness * (shared_pull / damping) ** 2).sum() * n_classes / (n_classes - 1)
-            step = min(slope / bend, 1) if slope > 0 and bend > 0 else 0
-            gain = step * slope - step**2 * bend / 2
-            if gain > best_gain:
-                best_gain, best = gain, (step, shared_pull, damping)
-    if best is None:
-        return None
-    step, shared_pull, damping = best
-    step *= 1 - price / best_gain
-
-    def of_rows(table: Floats, missing: float) -> Floats:
-        padded = np.pad(table, [(0, 1), (0, 1), (0, 0)], constant_values=missing)
-        return padded.reshape(-1, n_classes).T.take(places, axis=1)
-
-    held_out = step * (of_rows(shared_pull, 0) - left_out * residuals)
-    held_out /= of_rows(damping, np.inf) - left_out * curvatures
-    return step * shared_pull / damping, held_out
-
-
 def learn_pairs(
     columns: list[CountedColumn], sample: Sample, singles: ColumnEvidence
 ) -> list[Pair]:
@@ -181,7 +127,7 @@ def learn_pairs(
         for a, b in _forest(_surprises(screened, sample, proba)):
             if len(tables) == MOST_PAIRS and (a, b) not in tables:
                 continue
-            correction = _correction((sides[a], sides[b]), sample, proba, price)
+            correction = pair_correction(sides[a], sides[b], sample, proba, price)
             if correction is None:
                 continue
             table, held_out = correction

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._inputs.labels import Target
-from ..._kernels import statistics
+from ..._kernels import isa, statistics
 from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
 from ..columns.reading import kernel_input
@@ -19,6 +19,7 @@ WANTED_ROWS = 4000  # even beyond those limits, while the effort allows
 MOST_EFFORT = 2**25  # rows × classes × columns
 FEWEST_ROWS = 250
 FEWEST_ROWS_A_CLASS = 10
+N_FOLDS = 8
 MOST_WEIGHT = 2.0**40  # beyond this more rows change nothing, and squares could overflow
 
 
@@ -29,6 +30,7 @@ class Sample(NamedTuple):
     left_out: Floats  # the part of each weight that a row takes with it when held out
     units: Floats  # for each class, the training weight that makes one observation
     log_priors: Floats  # of the sample, which favours rare classes
+    folds: Array | None  # if they are given, whole folds are held out and not single rows
 
     def covers_classes(self) -> bool:
         """Whether there are rows enough to learn numbers that belong to a single class."""
@@ -69,8 +71,15 @@ def draw_sample(training: Training, axes: list[Axis]) -> Sample:
     codings = [axis.coding(j) for j, axis in enumerate(axes)]
     codes, _ = statistics.encode(kernel_input(table.take(rows), dict(enumerate(axes))), codings)
     weights = np.ones(len(rows)) if target.weights is None else target.weights[rows]
-    codes, classes, weights = _merge_equal_rows(codes, target.codes[rows], weights)
-    are_copies = repeats_are_copies(codes)
+    classes, folds = target.codes[rows], None
+    if training.groups is None:
+        kept, weights = _merge_equal_rows([classes, *codes], weights)
+    else:
+        folds = training.groups[rows] % N_FOLDS
+        kept, weights = _merge_equal_rows([classes, folds, *codes], weights)
+        folds = folds[kept]
+    codes, classes = codes.take(kept, axis=1), classes[kept].astype(np.intp)
+    are_copies = folds is None and repeats_are_copies(codes)
     units = observation_weights(classes, weights, n_classes) if are_copies else np.ones(n_classes)
     units *= max((target.class_weights / units).sum() / MOST_WEIGHT, 1)
     weights = weights / units[classes]
@@ -78,7 +87,7 @@ def draw_sample(training: Training, axes: list[Axis]) -> Sample:
     class_weights: Array = np.bincount(classes, weights, n_classes)
     if not class_weights.all():
         class_weights = target.class_weights / units * rates
-    return Sample(codes, classes, weights, left_out, units, np.log(class_weights))
+    return Sample(codes, classes, weights, left_out, units, np.log(class_weights), folds)
 
 
 def _choose_rows(target: Target, size: int) -> tuple[Array, Floats]:
@@ -98,10 +107,25 @@ def _choose_rows(target: Target, size: int) -> tuple[Array, Floats]:
     return rows if present is None else present[rows], rates
 
 
-def _merge_equal_rows(codes: Array, classes: Array, weights: Array) -> tuple[Array, Array, Floats]:
-    """Distinct rows by class, so that neither order nor repetition changes any rounding."""
-    rows = np.empty((len(classes), len(codes) + 1), ">i4")  # big-endian bytes sort as numbers
-    rows[:, 0], rows[:, 1:] = classes, codes.T
+def _merge_equal_rows(columns: list[Array], weights: Array) -> tuple[Array, Floats]:
+    """One of each distinct row, sorted so that neither order nor repetition changes any rounding."""
+    rows = np.array(columns, ">i4").T  # big-endian bytes sort as numbers
     _, first, inverse = np.unique(row_keys(rows), return_index=True, return_inverse=True)
     merged: Array = np.bincount(inverse, weights)
-    return codes.take(first, axis=1), classes[first].astype(np.intp), merged
+    return first, merged
+
+
+def count_folds(training: Training, axes: list[Axis]) -> list[Floats]:
+    """For each column, (N_FOLDS, axis.size, n_classes) counts of all rows. It needs `groups`."""
+    assert training.groups is not None
+    table, target = training.batch.table, training.batch.target
+    n_classes = len(target.classes)
+    parts = training.groups % N_FOLDS * n_classes + target.codes
+    cells = statistics.count_cells(
+        kernel_input(table, dict(enumerate(axes))),
+        isa.loops.Labels(parts, target.weights, N_FOLDS * n_classes),
+        [axis.coding(j) for j, axis in enumerate(axes)],
+    )
+    by_fold = cells.reshape(-1, N_FOLDS, n_classes).swapaxes(0, 1)
+    ends = np.cumsum([axis.size + 1 for axis in axes])
+    return [counts[:, :-1] for counts in np.split(by_fold, ends[:-1], axis=1)]

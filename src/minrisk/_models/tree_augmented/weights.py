@@ -1,7 +1,7 @@
 """Weigh the columns' evidence, so that what they share is not counted twice.
 
-The weights maximise the likelihood of the classes, with each row left out of the counts that
-score it. A table that only remembers its rows therefore earns no weight.
+The weights maximise the likelihood of the classes, with each row or its fold left out of the
+counts that score it. A table that only remembers its rows therefore earns no weight.
 """
 
 from __future__ import annotations
@@ -12,6 +12,7 @@ import numpy as np
 
 from ..._kernels.types import Array, Floats
 from ..._libraries import IMPORT_LOCK
+from ..columns.categorical import Categorical
 from .columns import N_VIEWS, CountedColumn, evidence_of, held_out_evidence
 from .sample import Sample
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 WEIGHT_RIDGE, TREND_RIDGE = 0.4, 0.5  # times the doubt about a column
 LEAST_DOUBT = 4
 INTERCEPT_RIDGE = 0.1
+MANY_CATEGORIES = 64
+LEAST_GAIN = 4.0  # in nats, on held-out rows
 FEWEST_ITERATIONS, MOST_ITERATIONS = 20, 60
 MOST_EFFORT = 2**30  # numbers visited, over all iterations
 
@@ -34,6 +37,10 @@ class ColumnEvidence(NamedTuple):
 def weigh_columns(columns: list[CountedColumn], sample: Sample) -> ColumnEvidence:
     blend = _Blend(columns, sample)
     parameters = blend.best_parameters()
+    if useless := _useless_columns(columns, blend, parameters):
+        columns = [_emptied(c) if j in useless else c for j, c in enumerate(columns)]
+        blend = _Blend(columns, sample)
+        parameters = blend.best_parameters()
     weights, slopes, intercepts = blend.unpack(parameters)
     tables = []
     for j, column in enumerate(columns):
@@ -42,6 +49,27 @@ def weigh_columns(columns: list[CountedColumn], sample: Sample) -> ColumnEvidenc
             table += weight * evidence
         tables.append(table)
     return ColumnEvidence(tables, blend.row_evidence(parameters), blend.strengths)
+
+
+def _useless_columns(columns: list[CountedColumn], blend: _Blend, parameters: Floats) -> list[int]:
+    """The columns of many categories that do not clearly help.
+
+    Their categories may be people, and so are not kept for a gain that may be chance.
+    """
+    useless = []
+    for j, column in enumerate(columns):
+        if isinstance(column.axis, Categorical) and column.axis.size > MANY_CATEGORIES:
+            without = parameters.copy()
+            blend.unpack(without)[0][j] = 0
+            if blend.loss(without) - blend.loss(parameters) < LEAST_GAIN:
+                useless.append(j)
+                parameters = without
+    return useless
+
+
+def _emptied(column: CountedColumn) -> CountedColumn:
+    by_fold = None if column.by_fold is None else np.zeros_like(column.by_fold)
+    return column._replace(counts=np.zeros_like(column.counts), by_fold=by_fold)
 
 
 def _indicators(places: Array, ones: Floats, width: int) -> csr_array[np.float64, tuple[int, int]]:
@@ -62,14 +90,21 @@ class _Blend:
 
     def __init__(self, columns: list[CountedColumn], sample: Sample) -> None:
         self.sample, self.n_columns, self.n_classes = sample, len(columns), len(sample.log_priors)
-        reached = [np.unique(codes) for codes in sample.codes]
-        self.sizes = np.array([len(cells) for cells in reached])
+        cells = list(sample.codes)
+        if sample.folds is not None:  # a code then has a cell for each fold
+            pairs = zip(columns, cells, strict=True)
+            cells = [sample.folds * (column.axis.size + 1) + codes for column, codes in pairs]
+        reached = [np.unique(own) for own in cells]
+        self.sizes = np.array([len(own) for own in reached])
         self.starts = np.cumsum(self.sizes) - self.sizes
-        self._lay_out_cells(columns, reached)
+        self._lay_out_cells(columns, cells, reached)
 
         def by_cell(values: list[Floats]) -> Floats:
             return np.concatenate(
-                [np.append(v, 0)[cells] for v, cells in zip(values, reached, strict=True)]
+                [
+                    np.append(v, 0)[own % (len(v) + 1)]
+                    for v, own in zip(values, reached, strict=True)
+                ]
             )
 
         priors = np.exp(sample.log_priors - sample.log_priors.max())
@@ -95,14 +130,16 @@ class _Blend:
         class_curvature = sample.weights.sum() * priors * (1 - priors)
         self.units = (self._pack(curvature, class_curvature, class_curvature) + self.ridge) ** -0.5
 
-    def _lay_out_cells(self, columns: list[CountedColumn], reached: list[Array]) -> None:
+    def _lay_out_cells(
+        self, columns: list[CountedColumn], by_row: list[Array], reached: list[Array]
+    ) -> None:
         """Put the columns' cells end to end, and find each row among them."""
         sample, n_cells = self.sample, int(self.sizes.sum())
         places = np.empty((len(sample.classes), self.n_columns), np.int32)
         # A row gets `evidence` for every class, and `own_change` on top for its own.
         self.evidence, self.own_change = np.empty((2, N_VIEWS, n_cells, self.n_classes))
         for j, (start, cells) in enumerate(zip(self.starts, reached, strict=True)):
-            places[:, j] = start + cells.searchsorted(sample.codes[j])
+            places[:, j] = start + cells.searchsorted(by_row[j])
             other, own = held_out_evidence(columns[j], cells)
             span = slice(start, start + len(cells))
             self.evidence[:, span], self.own_change[:, span] = other, own - other
@@ -146,6 +183,9 @@ class _Blend:
         own = self.own_rows @ np.einsum("cv,vck->ck", weights, self.own_change).ravel()
         evidence[self.sample.classes, np.arange(len(own))] += own
         return evidence
+
+    def loss(self, parameters: Floats) -> float:
+        return self.sample.posterior(self.row_evidence(parameters))[1]
 
     def loss_and_gradient(self, scaled: Floats) -> tuple[float, Floats]:
         parameters, sample = scaled * self.units, self.sample
