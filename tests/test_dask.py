@@ -149,12 +149,11 @@ def test_frames_whose_partitions_lack_columns_and_categories(frame, cls, bins):
     assert found.feature_names_in_.tolist() == columns
 
 
-def test_a_class_that_only_skipped_rows_have_is_not_a_class():
+def test_a_class_that_only_skipped_rows_have_is_refused():
     X = np.array([[np.nan, 1], [np.nan, 2], [1, np.nan], [2, np.nan], [1, 1], [2, 2]])
     y = [7, 7, 8, 8, 0, 1]
-    with pytest.warns(DataWarning, match="4 rows with a missing cell"):
-        found = minrisk.dask.fit(HistogramBayes(), da.from_array(X, chunks=2), y)
-    assert found.classes_.tolist() == [0, 1]
+    with pytest.raises(ValueError, match=r"every row of the classes \[7, 8\] has a missing cell"):
+        minrisk.dask.fit(HistogramBayes(), da.from_array(X, chunks=2), y)
     with pytest.raises(ValueError, match="no row of X is usable: 4 rows"):
         minrisk.dask.fit(HistogramBayes(), da.from_array(X[:4], chunks=2), y[:4])
 
@@ -269,6 +268,8 @@ def test_errors_name_the_partition(rows, model):
     X, y, _ = rows
     bad = X.copy()
     bad[403, 1] = np.inf
+    if isinstance(model, NaiveBayes | HistogramBayes):  # a binned column takes an infinity
+        X, bad, model = X.round(), bad.round(), type(model)(kinds="categorical")
     with pytest.raises(ValueError, match="in partition 5: X has inf in row 3, column 1"):
         minrisk.dask.fit(model, chunked(bad), y)
     model = with_params(model).fit(X, y)

@@ -70,7 +70,7 @@ def eta(model, X):
 @pytest.mark.parametrize("kind", PAIRS)
 def test_every_type_with_a_missing_cell(frame, kind):
     pair = PAIRS[kind]
-    model = NaiveBayes().fit(frame({"x": column_of(pair)}), Y)
+    model = NaiveBayes(alpha=1).fit(frame({"x": column_of(pair)}), Y)
     assert list(model.categories_) == ["x"] * (kind in ("text", "booleans"))
     for other in (frame, pl.DataFrame):
         assert_allclose(eta(model, other({"x": [*pair, None]})), [FIRST, SECOND, PRIOR])
@@ -117,7 +117,9 @@ def test_integer_names_are_checked_too():
 
 
 def test_the_same_categories_under_other_codes():
-    model = NaiveBayes().fit(pd.DataFrame({"x": pd.Categorical(column_of("pq"), list("qzp"))}), Y)
+    model = NaiveBayes(alpha=1).fit(
+        pd.DataFrame({"x": pd.Categorical(column_of("pq"), list("qzp"))}), Y
+    )
     assert model.categories_["x"].tolist() == ["p", "q"]
     chunks = [pa.array(part).dictionary_encode() for part in (["q"], ["p", None, "q"])]
     values = ["q", "p", None, "q"]
@@ -134,7 +136,7 @@ def test_the_same_categories_under_other_codes():
 
 @every_frame
 def test_an_unseen_category(frame):
-    model = NaiveBayes().fit(frame({"sex": column_of(PAIRS["text"])}), Y)
+    model = NaiveBayes(alpha=1).fit(frame({"sex": column_of(PAIRS["text"])}), Y)
     message = r"column 'sex' has categories not seen .* Is ' male' meant to be 'Male'\?"
     with pytest.warns(DataWarning, match=message) as caught:
         assert_allclose(eta(model, frame({"sex": [" male", "Male"]})), [PRIOR, FIRST])
@@ -151,7 +153,7 @@ def test_an_unseen_category(frame):
 )
 def test_near_duplicates_are_kept_apart(frame, pair, message):
     with pytest.warns(DataWarning, match=f"column 'x' has .*{message}"):
-        model = NaiveBayes().fit(frame({"x": column_of(pair)}), Y)
+        model = NaiveBayes(alpha=1).fit(frame({"x": column_of(pair)}), Y)
     assert_allclose(eta(model, frame({"x": list(pair)})), [FIRST, SECOND])
 
 
@@ -164,11 +166,12 @@ def test_near_duplicates_are_kept_apart(frame, pair, message):
         (["7"] * 29 + ["n/a"], r"looks like numbers, such as '7' beside \['n/a'\]"),
         (["2024-03-01", "2024-03-02"] * 15, "looks like dates"),
         ([f"patient {i}" for i in range(30)], "nearly all distinct"),
-        (["red"] * 29 + ["NULL"], "'NULL', which is not a missing cell"),
+        (["5 Mar 2024", "March 6, 2024", "07.03.2024"] * 10, "looks like dates"),
+        (["unknown"] * 15 + [f"{i}.5" for i in range(15)], "looks like numbers"),
     ],
 )
-def test_doubtful_text_warns_unless_kinds_names_it(frame, cells, cause):
-    with pytest.warns(DataWarning, match=f"column 'x' .*{cause}"):
+def test_text_that_is_not_categories_is_refused_unless_kinds_names_it(frame, cells, cause):
+    with pytest.raises(ValueError, match=f"column 'x' .*{cause}.*kinds="):
         NaiveBayes().fit(frame({"x": cells}), [0, 1] * 15)
     NaiveBayes(kinds={"x": "categorical"}).fit(frame({"x": cells}), [0, 1] * 15)
 
@@ -192,17 +195,19 @@ def test_a_column_that_changes_type(frame, trained, given, message):
 @pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
 def test_times_are_binned_whatever_their_unit_or_zone(unit):
     days = [DAY + dt.timedelta(days=n) for n in (-1, 0)]
-    model = NaiveBayes(bins=[DAY]).fit(pd.DataFrame({"x": column_of(days)}), Y)
+    model = NaiveBayes(bins=[DAY], alpha=1).fit(pd.DataFrame({"x": column_of(days)}), Y)
     table = pa.table({"x": pa.array([DAY - dt.timedelta(seconds=1), DAY], pa.timestamp(unit))})
     zoned = table.cast(pa.schema({"x": pa.timestamp(unit, "Asia/Tokyo")}))
     periods = pd.DataFrame({"x": pd.period_range("2024-02", periods=2, freq="M")})
     for X in (table, table.to_pandas(), periods):
         assert_allclose(eta(model, X), [FIRST, SECOND])
     for X in (zoned, zoned.to_pandas(), pl.DataFrame(zoned)):
-        with pytest.warns(DataWarning, match="'x' had no time zone in training"):
-            assert_allclose(eta(model, X), [FIRST, SECOND])
+        with pytest.raises(ValueError, match="'x' had no time zone in training"):
+            eta(model, X)
     hour = dt.timedelta(hours=1)
-    model = NaiveBayes(bins=[hour]).fit(pl.DataFrame({"x": column_of([hour / 2, hour])}), Y)
+    model = NaiveBayes(bins=[hour], alpha=1).fit(
+        pl.DataFrame({"x": column_of([hour / 2, hour])}), Y
+    )
     table = pa.table({"x": pa.array([hour * 0.99, hour], pa.duration(unit))})
     clock = pa.time32(unit) if unit in ("s", "ms") else pa.time64(unit)
     times = pa.table({"x": pa.array([dt.time(0, 59), dt.time(1)], clock)})
@@ -246,7 +251,6 @@ def test_a_decimal_on_an_edge():
         (pd.DataFrame({"a": [1, "b"]}), ValueError, "column 'a' of X mixes types.* row 1 is 'b'"),
         (pd.DataFrame({"a": [None, [1]]}), TypeError, "row 1 of column 'a' of X is a list"),
         (pl.DataFrame({"a": [[1], [2]]}), TypeError, "column 'a' of X has the type List"),
-        (pl.DataFrame({"a": [1, np.inf]}, strict=False), ValueError, "inf in row 1, column 'a'"),
         (pl.DataFrame({"a": [1, 2**99]}, {"a": pl.Int128}), ValueError, "'a' .* in 64 bits"),
         (pl.LazyFrame({"a": [1, 2]}), TypeError, "collect it first"),
         (dd.from_pandas(pd.DataFrame({"a": [1, 2]})), TypeError, "use minrisk.dask"),
@@ -323,9 +327,9 @@ def test_files_that_give_the_clean_result(reader, text):
 @pytest.mark.parametrize(
     ("text", "in_fit", "in_predict"),
     [
-        (CLEAN.replace(",", ";"), "separator ';'", "separator ';'"),
-        ("sex;status\n" + "Male;ill\nFemale;well\n" * 15, "separator ';'", "separator ';'"),
-        (CLEAN.replace(",", "\t"), r"separator '\\t'", r"separator '\\t'"),
+        (CLEAN.replace(",", ";"), "separator is ';'", "separator ';'"),
+        ("sex;status\n" + "Male;ill\nFemale;well\n" * 15, "separator is ';'", "separator ';'"),
+        (CLEAN.replace(",", "\t"), r"separator is '\\t'", r"separator '\\t'"),
         (
             CLEAN.replace("1074.5", '"1074,5"'),
             "column 'calories' is text, but .* numbers.* decimal mark",

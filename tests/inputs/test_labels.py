@@ -91,7 +91,6 @@ def test_bad_labels(y, error, message):
         ("Ill", "y has 'Ill' and 'ill', which differ only in case or spaces"),
         ("ill ", "differ only in case or spaces"),
         ("ill.", "one word spelled two ways"),
-        ("", "y has the blank label ''"),
     ],
 )
 def test_doubtful_labels_are_kept_with_a_warning(other, message):

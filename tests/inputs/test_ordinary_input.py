@@ -99,7 +99,9 @@ def test_arrow_dictionaries_from_polars(dtype):
     unsigned = pa.table({"x": pa.DictionaryArray.from_arrays(keys, ["b", "a"])})
     for X in (pa.table(frame), unsigned.to_pandas(types_mapper=pd.ArrowDtype)):
         # P(a|0) = 3/4 and P(a|1) = 1/3, with alpha = 1.
-        assert_allclose(NaiveBayes().fit(X, y).predict_proba(X)[:3, 0], [9 / 13, 3 / 11, 1 / 2])
+        assert_allclose(
+            NaiveBayes(alpha=1).fit(X, y).predict_proba(X)[:3, 0], [9 / 13, 3 / 11, 1 / 2]
+        )
 
 
 ODD_NAMES = {
@@ -190,7 +192,7 @@ def test_times_with_and_without_a_zone(fitted, other, tmp_path):
         lambda: NaiveBayes(bins={"at": other["at"][2:6].tolist()}).fit(fitted, HALVES),
     ]
     for call in calls:
-        with pytest.warns(DataWarning, match="'at' had (a|no) time zone in training"):
+        with pytest.raises(ValueError, match="'at' had (a|no) time zone in training"):
             call()
     assert model.predict(fitted).tolist() == HALVES
     assert model.excess_risk_of(model).value == 0
@@ -200,7 +202,7 @@ def test_times_with_and_without_a_zone(fitted, other, tmp_path):
 def test_any_two_zones_agree_but_a_column_may_not_mix():
     model = NaiveBayes().fit(TOKYO, HALVES)
     assert model.predict(TOKYO.assign(at=TOKYO["at"].dt.tz_convert("UTC"))).tolist() == HALVES
-    with pytest.warns(DataWarning, match="both with and without"):
+    with pytest.raises(ValueError, match="both with and without"):
         model.predict([[dt.datetime(2024, 1, 1)], [dt.datetime(2024, 1, 1, tzinfo=dt.UTC)]])
 
 

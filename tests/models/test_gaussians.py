@@ -118,8 +118,8 @@ def test_shrinkage_serves_classes_with_too_few_rows(shrinkage, ddof):
         assert_array_equal(
             make(shrinkage=shrinkage, ddof=ddof).fit(data, labels).predict(data), labels
         )
-        with pytest.warns(DataWarning, match="too few rows .* shrinkage"):
-            make(ddof=ddof).fit(data, labels)
+        automatic = make(shrinkage="auto", ddof=ddof).fit(data, labels)
+        assert_array_equal(make(ddof=ddof).fit(data, labels).covariance_, automatic.covariance_)
 
 
 def test_shrinkage_pulls_toward_the_pooled_diagonal():
@@ -142,7 +142,7 @@ def test_auto_shrinkage_is_near_the_best_amount(make):
         fits = [make(shrinkage=shrinkage, ddof=1).fit(data, labels) for data in samples]
         return np.mean([(fit.covariance_ - truth) ** 2 for fit in fits])
 
-    assert error("auto") < min(error(0), 1.15 * min(map(error, np.linspace(0, 1, 11))))
+    assert error("auto") < min(error(1e-12), 1.15 * min(map(error, np.linspace(0, 1, 11))))
 
 
 def test_lda_priors_and_tails():

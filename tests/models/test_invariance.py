@@ -129,7 +129,8 @@ def test_a_refused_call_changes_nothing(make, method):
     X, y = data()
     model, spoiled = make().fit(X, y), X.copy()
     before = pickle.dumps(model)
-    for j in range(3):
+    binned = getattr(model, "bin_edges_", {})  # such a column takes an infinity
+    for j in {0, 1, 2} - set(binned):
         spoiled[:] = X
         spoiled[77, j] = np.inf
         for call in (lambda X: getattr(model, method)(X, y + 5), model.predict):

@@ -87,7 +87,9 @@ class TestKernel:
         model = NaiveBayes(kinds="kernel").fit(X, [0, 0, 0, 1])
         assert_allclose(model.predict_proba([[7, 3, 1.2, np.nan]]), [[0.75, 0.25]])
         query = np.array([[4.0]])
-        kernels = stats.norm.pdf(4, [2, 9], [0.9 * 2 * 3**-0.2, 0.9 * 9]) * [3, 1]
+        # Constant classes divide the whole column's bandwidth by their numbers of rows.
+        whole = 0.9 * stats.iqr(X[:, 3]) / 1.34 * 4**-0.2
+        kernels = stats.norm.pdf(4, [2, 9], [whole / 3, whole]) * [3, 1]
         assert_allclose(
             model.predict_proba(np.pad(query, [(0, 0), (3, 0)], constant_values=np.nan))[0],
             kernels / kernels.sum(),

@@ -75,13 +75,11 @@ def test_threads_that_add_batches_lose_none():
     assert pickle.loads(pickle.dumps(model)).counts_[0].sum() == 101 * 400
 
 
-def test_empty_cells_that_favour_a_rare_class():
+def test_empty_cells_do_not_favour_a_rare_class():
     loans = data("ISLR", "Default")[:5000]
     rows, y = loans[["student", "balance", "income"]], loans["default"]
     cost = Cost.binary(false_positive=1, false_negative=5, positive="Yes")
-    with pytest.warns(DataWarning, match="""'Yes' from 0.03.* to 0.44.*alpha="prior\""""):
-        HistogramBayes(cost=cost).fit(rows, y)
-    model = HistogramBayes(cost=cost, alpha="prior").fit(rows, y)
+    model = HistogramBayes(cost=cost).fit(rows, y)
     rich_student = [["Yes", 0, 70_000]]
     assert model.predict_proba(rich_student)[0, 1] == pytest.approx((y == "Yes").mean())
     assert model.predict(rich_student) == "No"

@@ -75,7 +75,7 @@ def test_auto_bins_grow_with_weight_and_shrink_with_joint_columns():
 @pytest.mark.parametrize("code", [1, 1000, 2_000_000_000, -7, 2.5, 2**62 + 1, "b"])
 def test_categories_are_labels_whatever_their_codes(cls, code):
     first = "a" if code == "b" else 2**62 if code == 2**62 + 1 else 0
-    model = cls(kinds="categorical").fit(column([first] * 3 + [code]), [0, 0, 0, 1])
+    model = cls(kinds="categorical", alpha=1).fit(column([first] * 3 + [code]), [0, 0, 0, 1])
     assert_allclose(model.predict_proba([[code]])[0, 1], 10 / 19)
     assert set(model.categories_[0].tolist()) == {first, code}
 
@@ -154,14 +154,14 @@ def test_the_joint_table_skips_incomplete_training_rows():
 
 @both
 def test_a_column_with_no_values_and_a_row_with_none(cls):
-    model = cls().fit([[0, nan], [1, nan], [1, nan]], [0, 1, 1])
+    model = cls(alpha=1).fit([[0, nan], [1, nan], [1, nan]], [0, 1, 1])
     expected = [[8 / 14, 6 / 14], [8 / 14, 6 / 14], [1 / 3, 2 / 3]]
     assert_allclose(model.predict_proba([[0, 5], [0, nan], [nan, nan]]), expected)
 
 
 def test_mixed_kinds_multiply():
     X = [[0, "a", 0], [1, "a", 0], [2, "b", 5], [3, "b", 5], [5, "b", 5], [7, None, 0]]
-    model = NaiveBayes(kinds={0: "gaussian"}, bins=[1]).fit(X, [0, 0, 0, 1, 1, 1])
+    model = NaiveBayes(kinds={0: "gaussian"}, bins=[1], alpha=1).fit(X, [0, 0, 0, 1, 1, 1])
     odds = 0.544264 / 0.455736 * (3 / 5) / (1 / 4) * (3 / 5) / (2 / 5)
     assert_allclose(model.predict_proba([[2.5, "a", 0]])[0, 0], odds / (1 + odds), atol=1e-6)
 
@@ -189,7 +189,7 @@ def test_a_small_first_batch_asks_for_edges(cls):
 
 @both
 def test_merge_refuses_other_edges(cls):
-    first = cls().fit([[0], [1]], [0, 1])
+    first = cls(alpha=1).fit([[0], [1]], [0, 1])
     with pytest.raises(ValueError, match="other bin edges"):
         first.merge(cls().fit([[0], [2]], [0, 1]))
     merged = first.merge(cls(bins=first.bin_edges_).fit([[0], [2]], [0, 1]))
@@ -246,28 +246,27 @@ def test_from_counts_refuses(counts, bins, message):
         HistogramBayes.from_counts(counts, bins=bins)
 
 
-def test_doubts_about_labels_and_columns_share_one_warning():
+def test_labels_and_columns_share_one_warning():
     with pytest.warns(DataWarning, match=r"(?s)'Yes'.*'Red'") as caught:
         NaiveBayes().fit([["red"], ["Red"]], ["yes", "Yes"])
     assert len(caught) == 1
 
 
 @pytest.mark.parametrize("cls", [NaiveBayes, HistogramBayes, minrisk.MultinomialBayes])
-def test_weights_that_sum_to_one_warn(cls):
-    X, y = column(range(400)), np.arange(400) % 2
-    with pytest.warns(DataWarning, match="400 rows count as only 1,"):
-        cls().fit(X, y, np.full(400, 1 / 400))
-    assert cls(alpha=0).fit(X, y, np.full(400, 1 / 400)).priors_.tolist() == [0.5, 0.5]
+@pytest.mark.parametrize("method", ["fit", "partial_fit"])
+def test_weights_that_sum_to_one_are_refused(cls, method):
+    X, y = np.arange(800).reshape(400, 2) % 3, np.arange(400) % 2
+    with pytest.raises(ValueError, match=r"400 rows count as only 1,.* Scale sample_weight"):
+        getattr(cls(), method)(X, y, sample_weight=np.full(400, 1 / 400))
+    unsmoothed = cls(alpha=0) if cls is minrisk.MultinomialBayes else cls(alpha=0, bins=3)
+    expected = unsmoothed.fit(X, y).predict_proba(X)
+    assert_allclose(unsmoothed.fit(X, y, np.full(400, 1 / 400)).predict_proba(X), expected)
 
 
 @both
-def test_a_first_batch_unlike_the_rest_warns(cls):
-    X, y = column(range(2000)), np.arange(2000) % 2
+def test_a_constant_first_batch_warns(cls):
     with pytest.warns(DataWarning, match="column 0 is constant in the first batch"):
-        cls().partial_fit(0 * X, y)
-    model = cls().partial_fit(X[:300], y[:300])
-    with pytest.warns(DataWarning, match="most of column 0 now lies beyond"):
-        model.partial_fit(X[300:], y[300:])
+        cls().partial_fit(np.zeros((2000, 1)), np.arange(2000) % 2)
 
 
 def test_a_list_of_rows_keeps_its_masks_and_names():

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs.batch import Batch
+from .._inputs.labels import spread
 from .._inputs.schema import Schema
 from .._inputs.sizes import check_table_size
 from .._inputs.table import read_table
@@ -64,10 +65,10 @@ class Survey(NamedTuple):
 
     sketches: dict[int, Sketch]
     n_rows: int
-    weight: float
+    class_weights: Floats
 
     def for_classes(self, positions: Array, n_classes: int) -> Survey:
-        return self
+        return self._replace(class_weights=spread(self.class_weights, positions, n_classes))
 
     def merge(self, other: Survey, schema: Schema) -> Survey:
         sketches = {**self.sketches, **other.sketches}
@@ -76,7 +77,7 @@ class Survey(NamedTuple):
         n_rows = self.n_rows + other.n_rows
         if n_rows > binning.ALL_ROWS:
             sketches = {j: sketch.thinned() for j, sketch in sketches.items()}
-        return Survey(sketches, n_rows, self.weight + other.weight)
+        return Survey(sketches, n_rows, self.class_weights + other.class_weights)
 
 
 def needs_edges(settings: AxisSettings, no_rows: Any) -> bool:
@@ -102,14 +103,15 @@ def survey(settings: AxisSettings, batch: Batch) -> Survey:
             n_points = POINTS_PER_BIN * max(bins or 0, binning.MOST_AUTO_BINS)
             sketch = Sketch.of(table.column_numbers(j), weights, n_points)
             sketches[j] = sketch.thinned() if n_rows > binning.ALL_ROWS else sketch
-    return Survey(sketches, n_rows, float(batch.target.class_weights.sum()))
+    return Survey(sketches, n_rows, batch.target.class_weights)
 
 
 def choose_bins(settings: AxisSettings, summary: Summary, is_joint: bool) -> dict[Any, Any]:
     """A value for `bins=` that gives every partition the same edges."""
     schema, found = summary.schema, summary.statistics
     n_joint = sum(content != "empty" for content in schema.contents) if is_joint else 1
-    auto, asked = binning.auto_bins(found.weight, n_joint), settings.bins(schema)
+    auto = binning.auto_bins(float(found.class_weights.sum()), n_joint)
+    asked = settings.bins(schema)
     bins: dict[int, Any] = {
         j: "auto" if given is None else given for j, given in settings.named_bins(schema).items()
     }

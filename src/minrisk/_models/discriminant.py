@@ -115,7 +115,7 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
         degrees = total - n_seen if self._is_pooled else weights - 1
         is_estimated = np.full(len(matrices), is_auto)
         if self.shrinkage == 0:
-            is_estimated = has_too_few_rows(covariances, target, degrees)
+            is_estimated = has_too_few_rows(matrices, degrees)
         if not self._is_pooled:
             covariances = fill_constant_columns(covariances, means, weights)
         if is_estimated.any():

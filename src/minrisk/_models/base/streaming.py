@@ -32,7 +32,7 @@ REFUSAL = (
 
 class Streaming(Model[A]):
     _awaited_classes: Array | None = None  # given with a first batch that had no usable row
-    _awaited_weights: Mapping[Any, float] = {}  # of the rows that were skipped in such batches
+    _awaited_weights: Mapping[Any, float] = {}  # of the skipped rows of such batches
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the rows `X` and their classes `y` to what the model has learned.

@@ -11,8 +11,8 @@ from ..._inputs.batch import Batch
 from ..._inputs.labels import Target, positions_of, sorted_union, weigh_classes
 from ..._inputs.messages import show_all
 from ..._inputs.schema import Schema
+from ..._kernels.statistics import column_ranges
 from ..._kernels.types import Array, Floats
-from ..columns.edges import finite_ranges
 
 
 class Statistics(Protocol):
@@ -194,7 +194,7 @@ def _ranges(batch: Batch) -> Floats | None:
     nothing = np.broadcast_to(np.nan, table.n_rows)
     contents = enumerate(batch.schema.contents)
     columns = [nothing if content == "text" else table.column_numbers(j) for j, content in contents]
-    return finite_ranges(columns, batch.target)
+    return np.array(column_ranges(columns, batch.target.labels()))
 
 
 def _widest(first: Floats | None, second: Floats | None) -> Floats | None:

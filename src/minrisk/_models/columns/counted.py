@@ -32,10 +32,12 @@ class Counted(Family):
         """Categories without weight go, and a column without any becomes blank."""
         self._check_size(len(batch.target.classes), batch.schema)
         data = kernel_input(batch.table, dict(zip(self.columns, self.axes, strict=True)))
+        codings = self._codings()
         try:
-            cells = statistics.count_cells(data, batch.target.labels(), codings := self._codings())
+            cells = statistics.count_cells(data, batch.target.labels(), codings)
         except KernelFault as fault:
-            raise infinity_error(batch.table, fault.row) from None
+            refusing = [coding.column for coding in codings if coding.is_categorical]
+            raise infinity_error(batch.table, fault.row, refusing) from None
         block, has_weight, start = type(self)(self.columns, []), np.asarray(cells.any(axis=1)), 0
         for axis, coding in zip(self.axes, codings, strict=True):
             own, start = slice(start, start + axis.size), start + axis.size + 1

@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..._formula import Coding
-from ..._inputs.errors import infinity_error
 from ..._inputs.labels import Target
 from ..._inputs.table import Table
 from ..._kernels import isa, statistics
 from ..._kernels.threads import map_items
-from ..._kernels.types import Array, Dense, Floats, KernelFault
+from ..._kernels.types import Array, Floats
 
 ALL_ROWS = 100_000  # above this, quantiles come from a sample
 SAMPLE_ROWS = 50_000
@@ -46,17 +45,6 @@ def finite_range(values: Array) -> tuple[float, float]:
     """The least and greatest finite value, or (inf, -inf) if there is none."""
     finite = values[np.isfinite(values)].astype(np.float64)
     return float(finite.min(initial=np.inf)), float(finite.max(initial=-np.inf))
-
-
-def finite_ranges(columns: Dense, target: Target) -> Floats:
-    """(2, columns): `finite_range` of each column, over the rows that have weight."""
-    ranges = np.array(statistics.column_ranges(columns, target.labels()))
-    for i in np.flatnonzero((ranges[0] == -np.inf) | (ranges[1] == np.inf)):
-        values = columns[:, i] if isinstance(columns, np.ndarray) else columns[i]
-        ranges[:, i] = finite_range(
-            values if target.weights is None else values[target.weights > 0]
-        )
-    return ranges
 
 
 def quantile_edges(
@@ -119,10 +107,7 @@ def _columns_with_other_values(table: Table, target: Target, known: dict[int, Fl
     fences = [edges[np.isfinite(edges)] for edges in fences]
     labels = isa.loops.Labels(np.broadcast_to(0, table.n_rows), target.weights, 1)
     codings = [Coding(position, edges, False) for position, edges in enumerate(fences)]
-    try:
-        cells = statistics.count_cells(table.numbers(columns), labels, codings)
-    except KernelFault as fault:
-        raise infinity_error(table, fault.row) from None
+    cells = statistics.count_cells(table.numbers(columns), labels, codings)
     counts = np.split(cells[:, 0], np.cumsum([len(edges) + 2 for edges in fences])[:-1])
     return [
         j for j, c in zip(columns, counts, strict=True) if np.count_nonzero(c[:-1]) > len(known[j])
@@ -138,5 +123,5 @@ def uniform_edges(low: float, high: float, n_bins: int) -> Floats:
 
 def learn_uniform_edges(table: Table, target: Target, n_bins: dict[int, int]) -> dict[int, Floats]:
     columns = sorted(n_bins)
-    lows, highs = finite_ranges(table.numbers(columns), target)
+    lows, highs = statistics.column_ranges(table.numbers(columns), target.labels())
     return {j: uniform_edges(lows[i], highs[i], n_bins[j]) for i, j in enumerate(columns)}

@@ -18,6 +18,7 @@ from .marginals import Marginals
 from .settings import AxisSettings
 
 FEWEST_IDENTIFIERS = 20  # a few distinct words are what any small table has
+FEWEST_LONE = 500  # categories of one row each, where other categories are common
 
 
 def screened_columns(batch: Batch, settings: AxisSettings) -> Counted:
@@ -63,10 +64,10 @@ def personal_columns(
     found = set(identifier_columns(counted, schema, settings, n_rows, total_weight))
     kinds, one_row = settings.kinds(schema), min(1, total_weight / max(n_rows, 1))
     for j, axis, counts in counted:
-        if kinds[j] is None and isinstance(axis, Categorical) and axis.size >= FEWEST_IDENTIFIERS:
+        if kinds[j] is None and isinstance(axis, Categorical) and axis.size >= FEWEST_LONE:
             weights = counts.sum(axis=0)
             lone = weights[weights <= one_row * (1 + 1e-9)]
-            if len(lone) >= 5 * FEWEST_IDENTIFIERS and 2 * lone.sum() >= weights.sum():
+            if len(lone) >= FEWEST_LONE and 2 * lone.sum() >= weights.sum():
                 found.add(j)
     return sorted(found)
 

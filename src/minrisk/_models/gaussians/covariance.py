@@ -43,16 +43,21 @@ def auto_shrinkage(covariances: Floats, target: Floats, degrees: Floats) -> Floa
     )
 
 
-def has_too_few_rows(covariances: Floats, target: Floats, degrees: Floats) -> Array:
-    """Which matrices rest on so few degrees of freedom that they must be shrunk."""
-    is_few = degrees < ROWS_PER_COLUMN * np.count_nonzero(target)
-    for k in np.flatnonzero(is_few & (degrees < np.count_nonzero(target))):
-        deviations = np.sqrt(diagonals(covariances[k]))
-        divisors = np.where(deviations > 0, deviations, 1)
-        spreads = np.linalg.eigvalsh(covariances[k] / divisors[:, None] / divisors)
-        # More directions than degrees of freedom show that the weights are not numbers of rows.
-        is_few[k] = np.count_nonzero(spreads > FLOOR) <= max(degrees[k], 0) + 0.5
-    return is_few
+def has_too_few_rows(scatters: Floats, degrees: Floats) -> Array:
+    """Which scatter matrices have so few degrees of freedom that they must be shrunk."""
+    pooled = scatters.sum(axis=0)
+    varies = diagonals(pooled) > 0
+    n_rows, n_columns = degrees + 1, np.count_nonzero(varies)
+    if (n_rows >= ROWS_PER_COLUMN * n_columns).all():
+        return np.zeros(len(scatters), bool)
+    deviations = np.sqrt(diagonals(pooled)[varies])
+    correlations = pooled[np.ix_(varies, varies)] / deviations[:, None] / deviations
+    rank = np.count_nonzero(np.linalg.eigvalsh(correlations) > FLOOR)
+    spare = degrees.clip(0).sum() - rank
+    if spare < -0.5:  # more directions than degrees: the weights are not numbers of rows
+        return np.zeros(len(scatters), bool)
+    # With degrees to spare, the directions that are missing are collinear columns.
+    return np.asarray(n_rows < ROWS_PER_COLUMN * (rank if spare > 0.5 else n_columns))
 
 
 def fill_constant_columns(covariances: Floats, means: Floats, weights: Floats) -> Floats:

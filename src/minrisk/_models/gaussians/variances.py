@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._formula import Diagonal
-from ..._inputs.errors import incomplete_error, infinity_error
+from ..._inputs.errors import first_infinity, incomplete_error, infinity_error
 from ..._inputs.labels import Target
 from ..._inputs.schema import Schema
 from ..._inputs.table import Table
@@ -30,8 +30,8 @@ def check_spread(
     if not finite.all():
         if not allow_missing and (error := incomplete_error(table)):
             raise error
-        if table.first_cell(np.isinf):
-            raise infinity_error(table)
+        if first_infinity(table, 0, columns):
+            raise infinity_error(table, 0, columns)
         raise _scale_error(table.place(columns[np.argmin(finite)]), "large")
     if (suspects := np.flatnonzero(_is_tiny(moments))).size:
         lows, highs = statistics.column_ranges(table.numbers(columns), target.labels())
