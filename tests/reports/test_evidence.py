@@ -136,7 +136,7 @@ class TestNetBenefit:
         for proba in (P, np.c_[P, 1 - P], pd.DataFrame({"legit": 1 - P, "fraud": P})):
             assert_allclose(net_benefit(NAMED, proba, self.T, positive="fraud"), expected)
         for proba in (P, np.c_[P, 1 - P]):
-            with pytest.warns(DataWarning, match="probability of 'legit'"):
+            with pytest.raises(ValueError, match="positive="):
                 net_benefit(NAMED, proba, self.T)
 
     def test_weights_against_a_plain_sum(self):

@@ -12,7 +12,8 @@ from .._inputs.labels import read_vector
 from .._inputs.weights import read_row_weights
 from .._kernels.types import Floats
 from .._reports.labelled import Labelled, read_labelled
-from .._reports.rates import binomial_interval
+from .._reports.shares import share_interval
+from .._reports.tallies import Tally
 from . import legends, styling
 
 if TYPE_CHECKING:
@@ -34,7 +35,7 @@ def reliability(
     bins: int = 10,
     ax: Axes | None = None,
 ) -> Axes:
-    """How often a class occurs against its probability, with exact 95% binomial intervals.
+    """How often a class occurs against its probability, with 95% intervals.
 
     A histogram along the bottom shows where the probabilities lie. The axes reach only as far as
     those do, and are logarithmic if they crowd near 0. Of two classes only the positive one is
@@ -51,9 +52,12 @@ def reliability(
     bins = read_whole_number(bins, "bins", 1)
     check_aligned(y=y, proba=proba, sample_weight=sample_weight, repeats=repeats)
     weights = read_row_weights(sample_weight, repeats, len(read_vector(y, "y").values))
-    rows = read_labelled(y, proba, classes, positive, priors, weights.effective())
+    rows = read_labelled(y, proba, classes, positive, priors, weights.total())
+    counts = np.ones(len(rows.truth))
+    if repeats is not None:  # read alike, so that the same rows are left out
+        counts = read_labelled(y, proba, classes, positive, priors, weights.repeats).counts
     drawn = [rows.positive] if len(rows.labels) == 2 else list(range(len(rows.labels)))
-    groups = [_groups(rows, k, bins) for k in drawn]
+    groups = [_groups(rows, counts, k, bins) for k in drawn]
     ax = styling.get_axes(ax)
     first = len(legends.series_of(ax))
     _scale(ax, np.hstack(groups), float(np.quantile(rows.proba[:, drawn], 0.995)), first > 0)
@@ -75,28 +79,20 @@ def reliability(
     return ax
 
 
-def _groups(rows: Labelled, k: int, bins: int) -> Floats:
+def _groups(rows: Labelled, repeats: Floats, k: int, bins: int) -> Floats:
     """For each group: the mean probability, the class's share, and the ends of its interval."""
     levels, ranks = np.unique(rows.proba[:, k], return_inverse=True)
     masses = np.bincount(ranks, rows.shares)
     middles = np.cumsum(masses) - masses / 2
     groups = np.unique(np.minimum(middles * bins // 1, bins - 1), return_inverse=True)[1]
-    sides = rows.truth == k, rows.truth != k
-    counts, shares = (
-        np.array([np.bincount(groups[ranks], w * s) for s in sides])
-        for w in (rows.counts, rows.shares)
+    importance = rows.shares / repeats
+    shape = 2, int(groups.max()) + 1
+    tally = Tally.of_rows(
+        rows.truth == k, groups[ranks], shape, repeats, importance / importance.max()
     )
-    ends = binomial_interval(counts[0], counts.sum(axis=0), 0.95).T
-    # Priors multiply the odds, and so those of the interval's ends.
-    usual = shares.sum(axis=1, keepdims=True) / np.maximum(
-        counts.sum(axis=1, keepdims=True), 1e-300
-    )
-    factors = np.where(
-        counts > 0, shares / np.maximum(counts, 1e-300), np.where(usual > 0, usual, usual.max())
-    )
-    ends = ends * factors[0] / (ends * factors[0] + (1 - ends) * factors[1])
-    totals = shares.sum(axis=0)
-    return np.array([np.bincount(groups, levels * masses) / totals, shares[0] / totals, *ends])
+    low, high = share_interval(tally.part(1), tally.part(0), 0.95).T
+    claimed = np.bincount(groups, levels * masses) / np.bincount(groups, masses)
+    return np.array([claimed, tally.total[1] / tally.total.sum(axis=0), low, high])
 
 
 def _scale(ax: Axes, groups: Floats, most: float, is_shared: bool) -> None:

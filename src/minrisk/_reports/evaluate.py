@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -9,21 +10,22 @@ import numpy as np
 
 from .._decision.classes import Clues, find_positive
 from .._decision.cost import as_cost
+from .._decision.cost_table import CostTable
 from .._decision.limits import read_confidence
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, costs_for_labels, place_actions, place_classes
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length
-from .._inputs.labels import label_array, read_target, read_vector
+from .._inputs.labels import Target, label_array, read_target, read_vector
 from .._inputs.sizes import check_memory
-from .._inputs.weights import read_row_weights
+from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
 from .calibration_test import find_misfit
-from .rates import diagnostics, rates_of
+from .class_rates import diagnostics, rates_by_class
 from .recalibration import recalibrated_risk
 from .report import Report, cells_to_show
-from .sample import Sample
+from .sample import Rows, Sample
 from .scores import scores_of
 
 
@@ -72,93 +74,123 @@ def evaluate(
         decisions=decisions,
         clusters=clusters,
     )
-    row_weights = read_row_weights(
-        sample_weight, repeats, len(read_vector(y_true, "y_true").values)
-    )
-    is_weighted = sample_weight is not None or repeats is not None
-    target = read_target(y_true, row_weights.effective() if is_weighted else None, None, "y_true")
+    target, row_weights = _read_target(y_true, sample_weight, repeats)
     n_rows, given = len(target.codes), None
     if proba is not None:
         given = read_proba(proba, cost, classes, positive, priors=[priors], target=target)
     elif decisions is None:
         raise ValueError("proba may be None only if decisions are given")
     check_has_weight(target.weights, n_rows)
-    if given:
-        costs = given.costs
-    else:
+    if given is None:
         costs = costs_for_labels(as_cost(cost), target, decisions, classes, priors)
+        place = find_positive(costs.classes, Clues(as_cost(cost), None, positive))
+    else:
+        costs, place = given.costs, given.positive
     costs.check_rows(n_rows)
     truth, weights = place_classes(target, costs, priors)
     taken = None if decisions is None else place_actions(decisions, costs, n_rows, weights=weights)
     choices = given.choices() if given and taken is None else np.asarray(taken)
     promised = given.mean_risk(taken, weights) if given else None
-    if isinstance(baseline, str | bytes | int | float | np.generic):
-        baseline = label_array([baseline]).repeat(n_rows)
-    others = None if baseline is None else place_actions(baseline, costs, n_rows, "baseline")
-    rows: Array | slice = slice(None)
-    counts = np.ones(n_rows) if target.weights is None else target.weights.astype(np.float64)
-    total = row_weights.repeats.sum()
-    factors = _class_factors(truth, counts, weights, len(costs.classes), priors is not None)
-    if weights is not None and not weights.all():  # such a row is absent, even if it costs inf
-        rows = np.flatnonzero(weights)
-        costs, others = costs.take(rows), None if others is None else others[rows]
-        truth, counts, choices = truth[rows], counts[rows], choices[rows]
-    groups = None if clusters is None else _read_clusters(clusters, n_rows, rows)
+    # A row without weight is absent, even if it costs inf.
+    kept = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
+    rows = Rows(
+        costs=costs.take(kept),
+        truth=truth[kept],
+        taken=choices[kept],
+        baseline=None
+        if baseline is None
+        else _read_baseline(baseline, costs, n_rows, weights)[kept],
+        repeats=row_weights.repeats[kept],
+        importance=None if sample_weight is None else _unless_equal(row_weights.importance[kept]),
+        clusters=None if clusters is None else _read_clusters(clusters, n_rows, kept),
+        priors=None if priors is None else np.bincount(truth, weights, len(costs.classes)),
+    )
+    report = _judge_decisions(rows, float(row_weights.repeats.sum()), place, confidence)
+    if given is None:
+        return report
+    risk = report.risk if decisions is None else None
+    found = _judge_probabilities(given.matrix()[kept], rows, place, risk, confidence)
+    return replace(report, promised_risk=promised, **found)
 
+
+def _judge_decisions(rows: Rows, n_rows: float, positive: int, confidence: float) -> Report:
+    """The part of the report that needs no probabilities."""
+    costs = rows.costs
     check_memory(
         8 * len(costs.classes) * len(costs.actions), "The report counts each class by action"
     )
-    sample = Sample(costs, truth, choices, others, counts, factors, priors is not None, groups)
+    sample = Sample(rows)
     risk, interval = sample.risk(confidence)
     gain, gain_interval = sample.gain(confidence)
-    constants, misfit, regret = sample.constant_risks(), None, None
-    shape, scores = (len(costs.classes), len(costs.actions)), dict[str, Any]()
-    rates, rate_intervals = rates_of(sample.truth, sample.taken, shape, sample, confidence)
-    if given is None:
-        place = find_positive(costs.classes, Clues(as_cost(cost), None, positive))
-    else:
-        place = given.positive
-        matrix, reweighing = given.matrix()[rows], None if priors is None else factors
-
-        def find_regret() -> float | None:
-            if decisions is not None:
-                return None
-            if risk == np.inf:
-                return risk
-            saved = risk - recalibrated_risk(matrix, costs, truth, counts, factors)
-            return saved if saved > 1e-12 * abs(risk) else 0.0
-
-        tasks: list[Callable[[], Any]] = [
-            find_regret,
-            partial(find_misfit, matrix, truth, counts, reweighing, place, 1 - confidence, groups),
-            lambda: scores_of(matrix, truth, counts * factors.take(truth), place),
-        ]
-        regret, misfit, scores = map_items(operator.call, tasks, 50 * len(truth))
-    confusion = sample.confusion(None if priors is None and sample_weight is None else total)
+    constants, rates = sample.constant_risks(), rates_by_class(sample, confidence)
     return Report(
         risk=risk,
         interval=interval,
         confidence=confidence,
-        promised_risk=promised,
+        promised_risk=None,
         constant_risk=float(constants.min()),
-        calibration_regret=regret,
-        confusion=confusion,
+        calibration_regret=None,
+        confusion=sample.confusion(n_rows),
         classes=costs.classes.copy(),
         actions=costs.actions.copy(),
         gain=gain,
         gain_interval=gain_interval,
-        n_rows=int(total) if total.is_integer() else float(total),
-        rates=rates,
-        rate_intervals=rate_intervals,
-        **scores,
+        n_rows=int(n_rows) if n_rows.is_integer() else n_rows,
+        rates=rates.values,
+        rate_intervals=rates.intervals,
         _cost_cells=cells_to_show(costs),
-        _is_reweighed=priors is not None,
-        _diagnostics=diagnostics(
-            sample, (rates, rate_intervals), place, priors is not None, confidence
-        ),
+        _is_reweighed=rows.has_priors,
+        _is_weighted=rows.importance is not None,
+        _diagnostics=diagnostics(sample, rates, positive, confidence),
         _constant_action=costs.actions.tolist()[int(np.argmin(constants))],
-        _misfit=misfit and (*misfit,),
     )
+
+
+def _judge_probabilities(
+    proba: Floats, rows: Rows, positive: int, risk: float | None, confidence: float
+) -> dict[str, Any]:
+    """The scores, the regret and the misfit, by their names in `Report`.
+
+    `risk` is that of the probabilities' own decisions, or None if others were judged.
+    """
+    tasks: list[Callable[[], Any]] = [
+        partial(_calibration_regret, proba, rows, risk),
+        partial(find_misfit, proba, rows, positive, 1 - confidence),
+        lambda: scores_of(proba, rows.truth, rows.shares(), positive),
+    ]
+    regret, misfit, scores = map_items(operator.call, tasks, 50 * len(proba))
+    return {"calibration_regret": regret, "_misfit": misfit and tuple(misfit), **scores}
+
+
+def _calibration_regret(proba: Floats, rows: Rows, risk: float | None) -> float | None:
+    if risk is None or risk == np.inf:
+        return risk
+    saved = risk - recalibrated_risk(proba, rows)
+    return saved if saved > 1e-12 * abs(risk) else 0.0
+
+
+def _read_target(y_true: Any, sample_weight: Any, repeats: Any) -> tuple[Target, RowWeights]:
+    """The classes of the rows, weighted by both arguments, and those two apart."""
+    if sample_weight is None and repeats is None:
+        target = read_target(y_true, None, None, "y_true")
+        ones = np.ones(len(target.codes))
+        return target, RowWeights(ones, ones)
+    weights = read_row_weights(sample_weight, repeats, len(read_vector(y_true, "y_true").values))
+    if len(weights.repeats) and not weights.repeats.any() and repeats is not None:
+        name = "repeats" if sample_weight is None else "repeats or sample_weight"
+        raise ValueError(f"{name} is zero for every row")
+    return read_target(y_true, weights.total(), None, "y_true"), weights
+
+
+def _unless_equal(importance: Floats) -> Floats | None:
+    return None if importance.min() == importance.max() else importance
+
+
+def _read_baseline(baseline: Any, costs: CostTable, n_rows: int, weights: Array | None) -> Array:
+    """The position of the baseline's action in each row."""
+    if isinstance(baseline, str | bytes | int | float | np.generic):
+        baseline = label_array([baseline]).repeat(n_rows)
+    return place_actions(baseline, costs, n_rows, "baseline", weights)
 
 
 def _read_clusters(clusters: Any, n_rows: int, rows: Array | slice) -> Array:
@@ -171,13 +203,3 @@ def _read_clusters(clusters: Any, n_rows: int, rows: Array | slice) -> Array:
     if len(present) < 2:
         raise ValueError("clusters has only one cluster, which says nothing of how they vary")
     return codes
-
-
-def _class_factors(
-    truth: Array, counts: Floats, weights: Array | None, n_classes: int, has_priors: bool
-) -> Floats:
-    """What turns the count of a row of each class into its share of the population."""
-    if not has_priors:
-        return np.full(n_classes, 1 / counts.sum())
-    due, drawn = (np.bincount(truth, values, n_classes) for values in (weights, counts))
-    return np.asarray(due / due.sum() / np.where(drawn > 0, drawn, 1))

@@ -5,7 +5,7 @@ extreme outcome on that side. For a cost of 0 or 1, that is the Clopper–Pearso
 quantile is taken from the beta curve with the same three moments, so nothing is random.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -17,21 +17,75 @@ class Strata(NamedTuple):
     """Rows sampled in groups whose `shares` of the population are known: the classes, or one."""
 
     codes: Array
-    weights: Floats
+    weights: Floats  # of each row, with its repeats
+    importance: Floats | None  # the weight of each single repeat; None for 1
     shares: Floats
 
     def sums(self, values: Floats | float) -> Floats:
         return np.asarray(np.bincount(self.codes, self.weights * values, len(self.shares)), float)
 
 
+class FurtherRow(NamedTuple):
+    """For each stratum, the outcome and the weight of the row that is added to it."""
+
+    values: Floats
+    weights: Floats
+
+
+class Moments(NamedTuple):
+    """For each stratum, sums over its observations of their shares s and deviations d."""
+
+    means: Floats
+    second: Floats  # Σ s² dʲ, for j from 0 to 2
+    third: Floats  # Σ s³ dʲ, for j from 0 to 3
+
+    @classmethod
+    def of_rows(cls, values: Floats, strata: Strata) -> Self:
+        sizes = strata.sums(1.0)
+        means = strata.sums(values) / sizes
+        deviations = values - means[strata.codes]
+        squares = deviations**2
+        powers: list[Floats | float] = [1.0, deviations, squares, squares * deviations]
+        if strata.importance is None:
+            second = np.array([strata.sums(power) for power in powers]) / sizes / sizes
+            return cls(means, second[:3], second / sizes)
+        shares = strata.importance / sizes[strata.codes]
+        second = np.array([strata.sums(shares * power) for power in powers[:3]])
+        third = np.array([strata.sums(shares**2 * power) for power in powers])
+        return cls(means, second / sizes, third / sizes)
+
+    def negated(self) -> Self:
+        signs = np.array([[1], [-1], [1], [-1]])
+        return type(self)(-self.means, self.second * signs[:3], self.third * signs)
+
+    def cumulants(self, gap: Floats | float, share: Floats | float) -> Floats:
+        """The first three of the bootstrap's mean, after adding a row `gap` above the mean.
+
+        The new row has `share` of the stratum's weight.
+        """
+        shift, rest = gap * share, 1 - share
+        (s0, s1, s2), (t0, t1, t2, t3) = self.second, self.third
+        squares = rest**2 * (s2 - 2 * shift * s1 + shift**2 * s0 + shift**2)
+        cubes = rest**3 * (t3 - 3 * shift * t2 + 3 * shift**2 * t1 - shift**3 * t0 + shift**3)
+        inverse_size = rest**2 * s0 + share**2
+        variance = squares / (1 + inverse_size)
+        third = 2 * cubes / (1 + inverse_size) / (1 + 2 * inverse_size)
+        return np.array([self.means + shift, variance, third])
+
+
 def mean_interval(
-    values: Floats, lowest: Floats, highest: Floats, strata: Strata, confidence: float
+    values: Floats, lowest: FurtherRow, highest: FurtherRow, strata: Strata, confidence: float
 ) -> tuple[float, float]:
-    """`lowest` and `highest` are the extreme outcomes of each stratum. All values are finite."""
-    unit = float(max(np.abs(part).max() for part in (values, lowest, highest))) or 1.0
-    tail = (1 - confidence) / 2
-    low = -_upper_end(-values / unit, -lowest / unit, strata, tail)
-    return low * unit + 0.0, _upper_end(values / unit, highest / unit, strata, tail) * unit + 0.0
+    """The interval for the weighted mean of `values`, which are all finite."""
+    floor = float(min(values.min(), lowest.values.min()))
+    ceiling = float(max(values.max(), highest.values.max()))
+    unit, tail = max(abs(floor), abs(ceiling)) or 1.0, (1 - confidence) / 2
+    moments = Moments.of_rows(values / unit, strata)
+    low = -_upper_end(
+        moments.negated(), lowest._replace(values=-lowest.values / unit), strata, tail
+    )
+    high = _upper_end(moments, highest._replace(values=highest.values / unit), strata, tail)
+    return max(low * unit, floor) + 0.0, min(high * unit, ceiling) + 0.0
 
 
 def clustered_interval(
@@ -58,10 +112,10 @@ def clustered_interval(
     pulls = np.bincount(clusters, shares * (values - means[strata.codes]))
     pseudo = (n - 1) * pulls / np.maximum(1 - own, 1e-12)
     pseudo -= pseudo.mean()
-    whole = Strata(np.zeros(n, np.intp), np.ones(n), np.ones(1))
-    low, high = mean_interval(
-        pseudo, pseudo.min(keepdims=True), pseudo.max(keepdims=True), whole, confidence
-    )
+    whole = Strata(np.zeros(n, np.intp), np.ones(n), None, np.ones(1))
+    least = FurtherRow(pseudo.min(keepdims=True), np.ones(1))
+    most = FurtherRow(pseudo.max(keepdims=True), np.ones(1))
+    low, high = mean_interval(pseudo, least, most, whole, confidence)
     # Unequal clusters leave fewer degrees of freedom than their number.
     degrees, unit = max(1 / float(own @ own) - 1, 1), float(np.abs(pseudo).max()) or 1.0
     quantile = stdtrit(degrees, (1 + confidence) / 2)
@@ -70,46 +124,16 @@ def clustered_interval(
     return float(max(mean + min(low, -half), floor)), float(min(mean + max(high, half), ceiling))
 
 
-def typical_extreme(distances: Floats, groups: Array, weights: Floats) -> float:
-    """The greatest of the groups' size-biased means, over the finite and positive `distances`.
-
-    Where a group's rows have one cost, that is the cost. Where they have their own amounts, it is
-    the amount behind a typical unit of loss, so the largest does not set the width alone.
-    """
-    distances = np.where(np.isfinite(distances), np.maximum(distances, 0), 0)
-    unit = float(distances.max())
-    if not unit:
-        return 0.0
-    sizes = weights * (distances / unit)
-    totals, squares = np.bincount(groups, sizes), np.bincount(groups, sizes * (distances / unit))
-    return unit * float((squares[totals > 0] / totals[totals > 0]).max())
-
-
-def _upper_end(values: Floats, highest: Floats, strata: Strata, tail: float) -> float:
-    sizes, shares = strata.sums(1.0), strata.shares
-    means = strata.sums(values) / sizes
-    deviations = values - means[strata.codes]
-    squares, cubes = strata.sums(deviations**2), strata.sums(deviations**2 * deviations)
-
-    def cumulants(n: Floats, mean: Floats, squares: Floats, cubes: Floats) -> Floats:
-        second, third = squares / n / (n + 1), 2 * cubes / n / (n + 1) / (n + 2)
-        return np.array([shares * mean, shares**2 * second, shares**3 * third])
-
-    gap = highest - means
-    shift = gap / (sizes + 1)
-    plain = cumulants(sizes, means, squares, cubes)
-    padded = cumulants(
-        sizes + 1,
-        means + shift,
-        squares + gap * shift * sizes,
-        cubes + gap * shift * sizes * (shift * (sizes - 1)) - 3 * shift * squares,
-    )
+def _upper_end(moments: Moments, further: FurtherRow, strata: Strata, tail: float) -> float:
+    scales = strata.shares ** np.array([[1], [2], [3]])
+    share = further.weights / (strata.sums(1.0) + further.weights)
+    plain = scales * moments.cumulants(0.0, 0.0)
+    padded = scales * moments.cumulants(further.values - moments.means, share)
     # The extra row joins whichever stratum it does the most harm in.
     candidates = plain.sum(axis=1, keepdims=True) - plain + padded
-    size = float(sizes.sum()) + 1
+    size = float((1 / moments.second[0]).sum()) + 1
     end = max(_quantile(c[0], c[1], c[2], size, tail) for c in candidates.T.tolist())
-    ceiling = max(float(values.max()), float(highest.max()))
-    return min(max(end, float(plain[0].sum())), ceiling)
+    return max(end, float(plain[0].sum()))
 
 
 def _quantile(mean: float, variance: float, third: float, size: float, tail: float) -> float:

@@ -2,22 +2,21 @@
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
 from .._decision.proba import Proba
 from .._inputs.table import Table
 from .._kernels import cross_fit
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
+from .sample import Rows
 
 
-def recalibrated_risk(
-    proba: Floats, costs: CostTable, truth: Array, counts: Floats, class_factors: Floats
-) -> float:
+def recalibrated_risk(proba: Floats, sample: Rows) -> float:
     """Cross-fitted: each fold is decided by isotonic regressions that were fitted on the others.
 
-    A row stands for `counts` repeated rows, and its class's factor turns that into its share of
-    the population.
+    The repeats of a row are dealt into the folds one by one. Its importance is never split, or it
+    would be judged by a fit that had seen it.
     """
+    costs, truth, counts = sample.costs, sample.truth, sample.repeats
     is_mirrored = proba.shape[1] == 2  # then one regression serves both classes
     keys, order = _sorted(_bits(proba[:, 1]) if is_mirrored else _hashed(proba))
     truth = truth.astype(np.min_scalar_type(proba.shape[1])).take(order).astype(np.intp)
@@ -25,7 +24,9 @@ def recalibrated_risk(
     pieces, folds, parts = cross_fit.deal(keys, truth, counts)
     if len(pieces) > len(order):
         keys, order, truth = keys.take(pieces), order.take(pieces), truth.take(pieces)
-    shares, costs = parts * class_factors.take(truth), costs.take(order)
+    shares, costs = parts * sample.class_factors().take(truth), costs.take(order)
+    if sample.importance is not None:
+        shares *= sample.importance.take(order)
     if is_mirrored:
         x = keys.view(np.float64)
         given = np.array([proba[:, 0].take(order) if costs.forbids else 1 - x.clip(0, 1), x])

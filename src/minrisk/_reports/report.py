@@ -31,12 +31,13 @@ class Report(Printable):
         constant_risk: The mean cost of the best single action for all rows, whatever the limits.
         calibration_regret: How much of `risk` calibrating the probabilities would save, or 0.
             None if the decisions were given.
-        confusion: `[true class, action]`: the weight of the rows, after any priors.
+        confusion: `[true class, action]`: the rows, after any weights and priors. It adds up to
+            `n_rows`.
         classes, actions: The labels of the rows and columns of `confusion`.
         gain: The baseline's risk less `risk`. None without a baseline.
         gain_interval: (low, high) for the gain, from the same rows under both rules.
         limits: From `Policy.evaluate`: the share that each limit reached. Else None.
-        n_rows: The number of rows, with weights counted as repeated rows.
+        n_rows: The number of rows, each counted `repeats` times.
         rates: P(action | class), like `confusion`. NaN for a class without rows.
         rate_intervals: The low and the high end for each of `rates`, along a last axis.
         log_loss, brier: As scikit-learn defines them. None without probabilities.
@@ -71,6 +72,7 @@ class Report(Printable):
     calibration_slope: float | None = None
     _cost_cells: dict[Any, dict[Any, Any]] | str = ""
     _is_reweighed: bool = False
+    _is_weighted: bool = False
     _diagnostics: Sequence[Sequence[Any]] = ()
     _limit_names: tuple[str, ...] = ()
     _constant_action: Any = None
@@ -107,6 +109,8 @@ class Report(Printable):
         if self.n_rows is None:
             return []
         rows = f"{self.n_rows:,.10g} rows"
+        if self._is_weighted:
+            rows += " of unequal weight"
         if self._is_reweighed:
             rows += ", reweighted by the priors in every figure and count"
         if isinstance(self._cost_cells, str):
@@ -115,7 +119,7 @@ class Report(Printable):
         return [f"{rows}, under this cost:", sheet._replace(header=["cost", *sheet.header[1:]])]
 
     def _costs(self) -> list[list[Any]]:
-        single = "best single action" + ", without limits" * bool(self.limits)
+        single = "best single action, without limits" if self.limits else "best single action"
         figures: list[list[Any]] = [
             ["risk", self.risk, Span(*self.interval)],
             ["promised by the probabilities", self.promised_risk, ""],
@@ -137,7 +141,9 @@ class Report(Printable):
         return reached
 
     def _counts(self) -> Sheet:
-        caption = "Rows by true class and action" + (", reweighted" if self._is_reweighed else "")
+        caption = "Rows by true class and action"
+        if self._is_reweighed or self._is_weighted:
+            caption += ", reweighted"
         if max(self.confusion.shape) > SHOWN_LABELS:
             return Sheet(caption, [], [])
         decimals = 0 if (self.confusion % 1 == 0).all() else 1 if self.confusion.max() > 10 else 4

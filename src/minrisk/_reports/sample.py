@@ -1,48 +1,97 @@
 """What decisions cost on labelled rows, with an interval."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from .._decision.cost_table import CostTable
 from .._kernels.statistics import condense
 from .._kernels.types import Array, Floats
-from .intervals import Strata, clustered_interval, mean_interval, typical_extreme
+from .intervals import FurtherRow, Strata, clustered_interval, mean_interval
+from .tallies import Tally, ratio
+from .unseen import Outcomes, distances_of
 
 Interval = tuple[float, float]
 
 
-class Sample:
-    """The rows that have weight. With priors, each class is a sample of its own."""
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """The rows that have weight. Classes and actions are positions in `costs`."""
 
-    def __init__(
-        self,
-        costs: CostTable,
-        truth: Array,
-        taken: Array,
-        baseline: Array | None,
-        counts: Floats,
-        class_factors: Floats,
-        by_class: bool,
-        clusters: Array | None,
-    ) -> None:
-        n_classes, n_actions = len(costs.classes), len(costs.actions)
-        self.clusters = clusters
-        if not costs.vectors and clusters is None:  # rows then differ only in class and actions
-            both = taken if baseline is None else baseline * n_actions + taken
-            n_codes = n_actions if baseline is None else n_actions**2
-            truth, both, condensed = condense(truth, both, counts, n_classes, n_codes)
-            taken, baseline = both % n_actions, None if baseline is None else both // n_actions
-            counts = np.asarray(condensed)
-        self.costs, self.truth, self.taken, self.baseline = costs, truth, taken, baseline
-        self.counts, shares = counts, counts * class_factors[truth] if by_class else counts
+    costs: CostTable
+    truth: Array
+    taken: Array
+    baseline: Array | None
+    repeats: Floats
+    importance: Floats | None  # None if all rows matter alike
+    clusters: Array | None
+    priors: Array | None  # in proportion to the classes' shares of the population, if known
+
+    @property
+    def has_priors(self) -> bool:
+        return self.priors is not None
+
+    def weights(self) -> Floats:
+        """Before any priors."""
+        return self.repeats if self.importance is None else self.repeats * self.importance
+
+    def class_factors(self) -> Floats:
+        """For each class, what turns the weight of a row into its share of the population."""
+        n_classes = len(self.costs.classes)
+        if self.priors is None:
+            return np.full(n_classes, 1 / self.weights().sum())
+        drawn = np.asarray(np.bincount(self.truth, self.weights(), n_classes), float)
+        return ratio(self.priors / self.priors.sum(), drawn)
+
+    def shares(self) -> Floats:
+        """Each row's share of the population."""
+        return self.weights() * self.class_factors().take(self.truth)
+
+    def condensed(self) -> "Rows":
+        """With the rows that differ in nothing merged."""
+        if self.costs.vectors or self.clusters is not None or self.importance is not None:
+            return self
+        n_classes, n_actions = len(self.costs.classes), len(self.costs.actions)
+        if self.baseline is None:
+            truth, taken, counts = condense(
+                self.truth, self.taken, self.repeats, n_classes, n_actions
+            )
+            return replace(self, truth=truth, taken=taken, repeats=np.asarray(counts))
+        pairs = self.baseline * n_actions + self.taken
+        truth, pairs, counts = condense(self.truth, pairs, self.repeats, n_classes, n_actions**2)
+        baseline, taken = np.divmod(pairs, n_actions)
+        return replace(
+            self, truth=truth, taken=taken, baseline=baseline, repeats=np.asarray(counts)
+        )
+
+
+class Sample:
+    """Means over rows, and their intervals. With priors, each class is a sample of its own."""
+
+    def __init__(self, rows: Rows) -> None:
+        rows = rows.condensed()
+        self.costs, self.truth, self.taken = rows.costs, rows.truth, rows.taken
+        self.baseline, self.clusters, self.has_priors = (
+            rows.baseline,
+            rows.clusters,
+            rows.has_priors,
+        )
+        self.repeats, self.importance, self.weights = rows.repeats, rows.importance, rows.weights()
+        shares = rows.shares() if self.has_priors else self.weights
         self.shares = shares / shares.sum()
-        codes, self.members = np.zeros(len(truth), np.intp), [list(range(n_classes))]
-        if by_class:
-            present, codes = np.unique(truth, return_inverse=True)
+        codes, self.members = np.zeros(len(shares), np.intp), [list(range(len(self.costs.classes)))]
+        if self.has_priors:
+            present, codes = np.unique(self.truth, return_inverse=True)
             self.members = [[k] for k in present.tolist()]
-        self.strata = Strata(codes, counts, np.asarray(np.bincount(codes, self.shares), float))
+        stratum_shares = np.asarray(np.bincount(codes, self.shares), float)
+        self.strata = Strata(codes, self.weights, self.importance, stratum_shares)
+
+    @cached_property
+    def tally(self) -> Tally:
+        """The weights by class and action, before any priors."""
+        return self._tally(self.taken, len(self.costs.actions))
 
     def risk(self, confidence: float) -> tuple[float, Interval]:
         return self._estimate(self.taken, None, confidence)
@@ -52,13 +101,16 @@ class Sample:
             return None, None
         return self._estimate(self.baseline, self.taken, confidence)
 
-    def confusion(self, total: float | None) -> Floats:
-        """The counts, or else the shares of `total`."""
-        table = np.zeros((len(self.costs.classes), len(self.costs.actions)))
-        np.add.at(
-            table, (self.truth, self.taken), self.counts if total is None else self.shares * total
-        )
-        return table
+    def confusion(self, total: float) -> Floats:
+        """The weights by class and action, after any priors, scaled to add up to `total`."""
+        table = self.tally.total
+        if self.has_priors:
+            factors = np.zeros(len(table))
+            factors[np.ravel(self.members)] = self.strata.shares / self.strata.sums(1.0)
+            return np.asarray(table * factors[:, None] * total)
+        if self.importance is None and np.isclose(table.sum(), total, rtol=1e-12, atol=0):
+            return table.copy()
+        return np.asarray(table / table.sum() * total)
 
     def mean(self, values: Floats) -> float:
         return float((values * self.shares).sum())
@@ -72,50 +124,56 @@ class Sample:
             risks[a] += self.mean(np.where(self.truth == k, values, 0))
         return risks
 
+    def _tally(self, groups: Array, n_groups: int) -> Tally:
+        shape = len(self.costs.classes), n_groups
+        return Tally.of_rows(self.truth, groups, shape, self.repeats, self.importance)
+
     def _estimate(
         self, actions: Array, less: Array | None, confidence: float
     ) -> tuple[float, Interval]:
         """The mean cost of `actions`, minus that of `less`, and its interval."""
-
-        def outcomes(classes: Array, actions: Array = actions) -> Floats:
-            cells = self.costs.incurred(classes, actions)
-            if less is None:
-                return cells
-            with np.errstate(invalid="ignore"):
-                return cells - self.costs.incurred(classes, less)
-
-        values = outcomes(self.truth)
+        values = self.costs.incurred(self.truth, actions)
+        with np.errstate(invalid="ignore"):
+            if less is not None:
+                values = values - self.costs.incurred(self.truth, less)
+            mean = self.mean(values)
         if not np.isfinite(values).all():
-            with np.errstate(invalid="ignore"):
-                mean = self.mean(values)
             return mean, (mean, mean)
-        groups = actions if less is None else actions * len(self.costs.actions) + less
-        lowest, highest = self._extremes(values, outcomes, groups)
-        if np.allclose(lowest, highest, rtol=1e-12, atol=0):
+        means = self.strata.sums(values) / self.strata.sums(1.0)
+        lowest, highest = self._further_rows(means, [Outcomes.of_rows(self.costs, actions, less)])
+        if np.allclose(lowest.values, highest.values, rtol=1e-12, atol=0):
             # These rows leave no doubt, but an unseen row might get another action.
-            for action in range(len(self.costs.actions)):
-                constant = np.full(len(values), action)
-                low, high = self._extremes(values, partial(outcomes, actions=constant), groups)
-                lowest, highest = np.minimum(lowest, low), np.maximum(highest, high)
-        mean = self.mean(values)
-        low_end, high_end = mean_interval(values, lowest, highest, self.strata, confidence)
+            constants = (np.full(len(values), a) for a in range(len(self.costs.actions)))
+            choices = (Outcomes.of_rows(self.costs, each, less) for each in constants)
+            lowest, highest = self._further_rows(means, choices)
+        low, high = mean_interval(values, lowest, highest, self.strata, confidence)
         if self.clusters is not None:
             ends = clustered_interval(
-                values, lowest, highest, self.strata, self.clusters, confidence
+                values, lowest.values, highest.values, self.strata, self.clusters, confidence
             )
-            low_end, high_end = min(low_end, ends[0]), max(high_end, ends[1])
-        return mean, (min(low_end, mean), max(high_end, mean))
+            low, high = min(low, ends[0]), max(high, ends[1])
+        return mean, (min(low, mean), max(high, mean))
 
-    def _extremes(
-        self, values: Floats, outcomes: Callable[[Array], Floats], groups: Array
-    ) -> tuple[Floats, Floats]:
-        """For each stratum, what the rows would have cost had their classes been others."""
-        means = self.strata.sums(values) / self.strata.sums(1.0)
-        lowest, highest = means.copy(), means.copy()
-        for s, members in enumerate(self.members):
-            for k in members:
-                distances = outcomes(np.full(len(values), k)) - means[s]
-                below = means[s] - typical_extreme(-distances, groups, self.counts)
-                above = means[s] + typical_extreme(distances, groups, self.counts)
-                lowest[s], highest[s] = min(lowest[s], below), max(highest[s], above)
-        return lowest, highest
+    def _further_rows(
+        self, means: Floats, choices: Iterable[Outcomes]
+    ) -> tuple[FurtherRow, FurtherRow]:
+        """For each stratum, the unseen rows that would lower and raise its mean the most."""
+        sizes = self.strata.sums(1.0)
+        pulls, gaps, weights = np.zeros((3, 2, len(means)))  # each by side and stratum
+        for outcomes in choices:
+            n_groups = len(outcomes.actions)
+            if self.importance is None:
+                further = np.broadcast_to(1.0, (len(self.costs.classes), n_groups))
+            else:
+                further = self._tally(outcomes.groups, n_groups).further
+            for s, members in enumerate(self.members):
+                for k in members:
+                    found = distances_of(
+                        outcomes, k, means[s], self.truth, self.repeats, self.weights
+                    )
+                    moves = found * (further[k] / (sizes[s] + further[k]))
+                    for side, group in enumerate(moves.argmax(axis=1)):
+                        if moves[side, group] > pulls[side, s]:
+                            pulls[side, s] = moves[side, group]
+                            gaps[side, s], weights[side, s] = found[side, group], further[k, group]
+        return FurtherRow(means - gaps[0], weights[0]), FurtherRow(means + gaps[1], weights[1])

@@ -1,0 +1,105 @@
+"""How often each class gets each action, and the reverse, with intervals."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._display import Span, cell_text
+from .._kernels.types import Array, Floats
+from .._libraries import IMPORT_LOCK
+from .rates import mean_costs
+from .sample import Sample
+from .shares import share_interval
+from .tallies import Tally
+
+
+class Rates(NamedTuple):
+    """A table whose rows add up to 1, and the ends of each interval along a further axis."""
+
+    values: Floats
+    intervals: Floats
+
+
+def rates_by_class(sample: Sample, confidence: float) -> Rates:
+    """P(action | class)."""
+    return _rates(sample.tally, sample.truth, sample.taken, sample, confidence)
+
+
+def _rates(tally: Tally, given: Array, outcomes: Array, sample: Sample, confidence: float) -> Rates:
+    """P(outcome | given), where `tally` has a row for each value of `given`."""
+    totals = tally.total.sum(axis=1, keepdims=True)
+    rates = tally.total / np.where(totals > 0, totals, np.nan)
+    ends = share_interval(tally, tally.others(), confidence)
+    if sample.clusters is None:
+        return Rates(rates, ends)
+    for k in np.flatnonzero(totals):
+        own = given == k
+        n_rows = float(sample.repeats[own].sum())
+        sizes = _effective_sizes(
+            outcomes[own], sample.weights[own], sample.clusters[own], rates[k], n_rows, confidence
+        )
+        hits, misses = Tally.of_counts(rates[k] * sizes), Tally.of_counts((1 - rates[k]) * sizes)
+        low, high = share_interval(hits, misses, confidence).T
+        ends[k, :, 0], ends[k, :, 1] = np.fmin(ends[k, :, 0], low), np.fmax(ends[k, :, 1], high)
+    return Rates(rates, ends)
+
+
+def _effective_sizes(
+    outcomes: Array,
+    weights: Floats,
+    clusters: Array,
+    rates: Floats,
+    n_rows: float,
+    confidence: float,
+) -> Floats:
+    """How many independent rows the clusters are worth for each rate, as by Korn and Graubard.
+
+    A rate of 0 or 1 shows no spread, so there each cluster counts as one row.
+    """
+    with IMPORT_LOCK:
+        from scipy.special import stdtrit
+
+    clusters, weights = np.unique(clusters, return_inverse=True)[1], weights / weights.sum()
+    shares = np.bincount(clusters, weights)
+    if len(shares) == 1:
+        return np.ones_like(rates)
+    n_equal = 1 / float(shares @ shares)
+    sizes, rest = np.full_like(rates, n_equal), np.maximum(1 - shares, 1e-12)
+    quantiles = stdtrit(np.maximum([n_rows - 1, n_equal - 1], 1), (1 + confidence) / 2)
+    for a in np.flatnonzero((rates > 0) & (rates < 1)):
+        pulls = np.bincount(clusters, weights * ((outcomes == a) - rates[a])) / rest
+        variance = pulls.var() * (len(shares) - 1) * (quantiles[1] / quantiles[0]) ** 2
+        sizes[a] = rates[a] * (1 - rates[a]) / max(variance, 1e-300)
+    return np.asarray(np.minimum(sizes, n_rows))
+
+
+def diagnostics(
+    sample: Sample, by_class: Rates, positive: int, confidence: float
+) -> list[list[Any]]:
+    """Sensitivity, specificity and the predictive values, each as a name, a rate and an interval.
+
+    There are none unless there are two classes, each with an action of its own.
+    """
+    classes, actions = sample.costs.classes.tolist(), sample.costs.actions.tolist()
+    if not len(classes) == len(actions) == 2:
+        return []
+    if set(classes) == set(actions):
+        own = [actions.index(label) for label in classes]
+    else:
+        own = mean_costs(sample.costs, sample.truth, sample.shares).argmin(axis=1).tolist()
+    if own[0] == own[1]:
+        return []
+    rows: list[list[Any]] = []
+    for name, k in (("sensitivity", positive), ("specificity", 1 - positive)):
+        title = f"{name}, P(decide {cell_text(actions[own[k]])} | {cell_text(classes[k])})"
+        if not np.isnan(rate := float(by_class.values[k, own[k]])):
+            rows.append([title, rate, Span(*by_class.intervals[k, own[k]].tolist())])
+    by_action = _rates(sample.tally.transposed(), sample.taken, sample.truth, sample, confidence)
+    table = sample.confusion(1.0)
+    for name, k in (("positive", positive), ("negative", 1 - positive)):
+        if total := table[:, own[k]].sum():  # priors change these, so they have no such interval
+            span = "" if sample.has_priors else Span(*by_action.intervals[own[k], k].tolist())
+            rows.append([f"{name} predictive value", float(table[k, own[k]] / total), span])
+    return rows

@@ -1,0 +1,116 @@
+"""The cheapest and the costliest row that a sample might have held, which widen its interval.
+
+A row may have any class, with any decisions that some row got. Where costs differ by row, it is
+priced at a size-biased mean, which leans to the large amounts without letting the largest set the
+width alone.
+"""
+
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from .._decision.cost_table import CostTable
+from .._kernels.types import Array, Floats
+from .tallies import ratio
+
+
+class Outcomes(NamedTuple):
+    """What is averaged: the cost of one action, less that of another if there is `less`.
+
+    Rows with the same actions form a group. `actions` and `less` have an entry for each group.
+    """
+
+    costs: CostTable
+    groups: Array
+    actions: Array
+    less: Array | None
+
+    @classmethod
+    def of_rows(cls, costs: CostTable, actions: Array, less: Array | None) -> Self:
+        n_actions = len(costs.actions)
+        codes = actions if less is None else actions.astype(np.intp) * n_actions + less
+        is_used = np.bincount(codes) > 0
+        used, groups = np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(codes)
+        if less is None:
+            return cls(costs, groups, used, None)
+        return cls(costs, groups, used // n_actions, used % n_actions)
+
+    def fixed(self, k: int) -> Floats:
+        """For each group, the part of the outcome in class `k` that is the same in every row."""
+        row = self.costs.matrix[k]
+        with np.errstate(invalid="ignore"):
+            return np.asarray(row[self.actions] - (0 if self.less is None else row[self.less]))
+
+    def varying(self, k: int, group: int) -> list[tuple[int, Floats]]:
+        """The sign and the values of each vector that adds to a group's outcome in class `k`."""
+        added, removed = self.actions[group], None if self.less is None else self.less[group]
+        if added == removed:
+            return []
+        return [
+            (1 if a == added else -1, values)
+            for own, a, values in self.costs.vectors
+            if own == k and a in (added, removed)
+        ]
+
+
+class Amounts(NamedTuple):
+    """A summary of how far some rows lie beyond the mean outcome, counting 0 for the others."""
+
+    n_rows: float
+    mean: float
+    size_biased: float
+
+    @classmethod
+    def of_rows(cls, distances: Floats, repeats: Floats, weights: Floats, bias: int) -> Self:
+        """The size-biased mean weighs each distance by its own power `bias`."""
+        distances = np.where(np.isfinite(distances), np.maximum(distances, 0), 0)
+        n_rows, unit = float(repeats.sum()), float(distances.max(initial=0))
+        if not unit:
+            return cls(n_rows, 0, 0)
+        distances /= unit
+        sizes = weights * distances**bias
+        biased = float(ratio((sizes * distances).sum(), sizes.sum()))
+        return cls(n_rows, unit * float((weights * distances).sum() / weights.sum()), unit * biased)
+
+    def informed_by(self, wider: Self) -> Self:
+        """Few rows may lack the large amounts of a wider set, so take those too.
+
+        They are scaled down as far as these rows are smaller on average.
+        """
+        mean = self.mean + (wider.mean - self.mean) / (self.n_rows + 1)
+        scale = mean / wider.mean if mean < wider.mean else 1.0
+        return self._replace(
+            mean=max(mean, self.mean), size_biased=max(self.size_biased, scale * wider.size_biased)
+        )
+
+
+def distances_of(
+    outcomes: Outcomes, k: int, mean: float, truth: Array, repeats: Floats, weights: Floats
+) -> Floats:
+    """How far below and above `mean` a further row of class `k` may lie, as (2, groups).
+
+    It is priced from the rows that got the same decisions, then from the class's own rows, whatever
+    they got, and last from the rows that have both in common with it.
+    """
+    fixed = outcomes.fixed(k) - mean
+    distances = np.where(np.isfinite(fixed), np.maximum([-fixed, fixed], 0), 0)
+    if not any(own == k for own, _, _ in outcomes.costs.vectors):
+        return distances
+    of_class = np.flatnonzero(truth == k)
+    for group in np.flatnonzero(np.isfinite(fixed)):
+        if not (vectors := outcomes.varying(k, group)):
+            continue
+        of_group = np.flatnonzero(outcomes.groups == group)
+        below = above = Amounts(0, 0, 0)
+        of_both = of_class[outcomes.groups[of_class] == group]
+        # A class's own rows may be few, and those understate a long tail, so they lean further.
+        for rows, bias in ((of_group, 1), (of_class, 2), (of_both, 2)):
+            with np.errstate(invalid="ignore"):
+                gaps = fixed[group] + sum(
+                    sign * values[rows].astype(float) for sign, values in vectors
+                )
+            sizes = repeats[rows], weights[rows], bias
+            below = Amounts.of_rows(-gaps, *sizes).informed_by(below)
+            above = Amounts.of_rows(gaps, *sizes).informed_by(above)
+        distances[:, group] = below.size_biased, above.size_biased
+    return distances
