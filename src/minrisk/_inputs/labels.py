@@ -15,7 +15,7 @@ from .arrays import check_length, is_sparse, read_weights
 from .columns import Column, as_array, is_missing, read_column
 from .frames import is_frame, is_series, read_frame, read_series
 from .messages import DataWarning, show, show_all, warn
-from .text import doubts_about_labels
+from .text import check_text_labels
 
 LONGEST_PADDED_LABEL = 128  # NumPy pads every decision to the longest label
 
@@ -46,7 +46,7 @@ def read_target(y: Any, sample_weight: Any, n_rows: int | None, name: str = "y")
         classes = label_array(classes.tolist())
     target = weigh_classes(classes, codes, read_weights(sample_weight, n_rows))
     if column.content == "text":
-        warn(doubts_about_labels(target.classes, name))
+        check_text_labels(target.classes, name)
     if column.ordered and column.levels is not None:
         present = set(target.classes.tolist())
         return target._replace(declared=[k for k in column.levels.tolist() if k in present])
