@@ -148,6 +148,12 @@ class Spark(Database):
         frame = self.session.sql(sql)
         return frame.columns, frame.collect()
 
+    def fetch(self, sql):
+        frame = self.session.sql(sql)
+        if "timestamp" in dict(frame.dtypes).values():  # `collect` ignores the session's zone
+            return list(frame.toPandas().itertuples(index=False))
+        return [tuple(row) for row in frame.collect()]
+
     def close(self):
         self.session.stop()
 

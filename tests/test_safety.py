@@ -25,6 +25,7 @@ MODELS = {
     "multinomial": minrisk.MultinomialBayes,
 }
 COMPILED = [name for name in MODELS if name != "multinomial"]
+BINNED = ["histograms", "joint"]  # which take an infinity
 IMMORTALS = [None, True, False, 0, 1]  # from Python 3.12; an older extension can move their counts
 
 
@@ -69,8 +70,9 @@ def use_model(name):
         model = MODELS[name](cost=d.cost, priors=d.priors).fit(d.X, d.names, d.weights)
         model.predict(d.X)
         model.predict_proba(d.X)
-        refused(model.predict, d.bad)
-        refused(model.fit, d.bad, d.y)
+        if name not in BINNED:
+            refused(model.predict, d.bad)
+            refused(model.fit, d.bad, d.y)
         if name in COMPILED:
             model.compile().predict(d.X[0])
 
@@ -79,7 +81,7 @@ def use_model(name):
 
 CALLS = {
     "count": lambda d: minrisk.count(d.X, d.y, d.edges, sample_weight=d.weights),
-    "count refused": lambda d: refused(minrisk.count, d.bad, d.y, d.edges),
+    "count refused": lambda d: refused(minrisk.count, d.X, -d.y, d.edges),
     "posterior": lambda d: minrisk.posterior(d.scores, d.priors),
     "log posterior": lambda d: minrisk.posterior(d.scores, d.priors, log=True),
     "posterior refused": lambda d: refused(minrisk.posterior, d.bad),
@@ -90,6 +92,7 @@ CALLS = {
     "excess risk": lambda d: minrisk.excess_risk(d.proba, d.y, d.cost, sample_weight=d.weights),
     "shift priors": lambda d: minrisk.shift_priors(d.proba, d.priors, d.priors[::-1]),
     "text": lambda d: minrisk.NaiveBayes().fit(d.words, d.names).predict(d.words.astype(object)),
+    "category refused": lambda d: refused(minrisk.NaiveBayes(kinds="categorical").fit, d.bad, d.y),
     "sparse": lambda d: minrisk.MultinomialBayes().fit(d.counts, d.y).predict(d.counts),
     **{name: use_model(name) for name in MODELS},
 }
@@ -198,7 +201,8 @@ def test_a_predictor_leaks_nothing(name):
             predictor.predict(form)
             predictor.predict_proba(form)
             predictor.predict_proba(form, out=out)
-        refused(predictor.predict, d.bad[-1])
+        if name not in BINNED:
+            refused(predictor.predict, d.bad[-1])
         refused(predictor.predict_proba, cells[1:])
 
     assert leaks(call, [predictor, row, cells, cells[0], out, predictor.predict(row)]) == []

@@ -52,9 +52,10 @@ def typed(database):
         if database.dialect == "spark":  # it stores a CHAR, but does not cast to one
             type_name = type_name.replace("CHAR(5)", "STRING")
         literals = [*(f"'{cell}'" for cell in cells), "NULL"]
-        rows = (f"SELECT {i} AS i, CAST({c} AS {type_name}) AS x" for i, c in enumerate(literals))
+        rows = ", ".join(f"({i}, {literal})" for i, literal in enumerate(literals))
+        query = f"WITH t(i, c) AS (VALUES {rows}) SELECT i, CAST(c AS {type_name}) AS x FROM t"
         database.execute("DROP VIEW IF EXISTS typed")
-        database.execute(f"CREATE TEMPORARY VIEW typed AS {' UNION ALL '.join(rows)}")
+        database.execute(f"CREATE TEMPORARY VIEW typed AS {query}")
 
     return make
 
@@ -187,3 +188,23 @@ def test_a_boosted_model_exports_only_the_columns_that_it_reads(database):
     assert len(to_onnx(model).graph.node) < 1500
     _, proba = database.answers(model, pa.table({f"x{j}": X[:50, j] for j in read}))
     assert_allclose(proba, model.predict_proba(X[:50]), 0, 1e-9)
+
+
+def with_telling_holes():
+    """A missing word or code means class 1, and a new one must not."""
+    rng = np.random.default_rng(0)
+    y = rng.random(3000) < 0.2
+    words = np.where(rng.random(3000) < 0.7 * y, None, rng.choice(["a", "b", "c"], 3000))
+    codes = np.where(rng.random(3000) < 0.7 * y, np.nan, rng.choice([1, 2, 3], 3000))
+    X = pa.table({"word": words, "code": codes})
+    return BoostedBayes(kinds="categorical", max_tables=30).fit(X, y)
+
+
+def test_onnx_takes_pythons_missing_values_in_text():
+    import onnxruntime
+
+    model = with_telling_holes()
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString())
+    words = np.array(["", None, np.nan, pd.NA], object)
+    [proba] = session.run(["proba"], {"word": words, "code": np.ones(4)})
+    assert_allclose(proba, model.predict_proba(pa.table({"word": [None] * 4, "code": [1] * 4})))

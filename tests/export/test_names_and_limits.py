@@ -25,7 +25,7 @@ AWKWARD = ["O'Brien\"; --", "back\\", "\\'", "${env:HOME}", "%s :x ? {0}", "a\nb
 
 
 def on_columns(*names, classes=("a", "b")):
-    return NaiveBayes().fit(pa.table({name: [0.0, 1.0] for name in names}), list(classes))
+    return NaiveBayes(alpha=1).fit(pa.table({name: [0.0, 1.0] for name in names}), list(classes))
 
 
 @pytest.mark.parametrize("name", ['a"b', "a`b'c\\", "select", "x.y z", "%s ?", "_0", "value", "é"])
@@ -64,12 +64,19 @@ def test_a_filter_on_the_decision_of_a_model_with_many_classes(database):
     rng = np.random.default_rng(0)
     X, y = pa.table({f"c{j}": rng.normal(size=400) for j in range(12)}), np.arange(400) % 10
     policy = Policy(
-        NaiveBayes().fit(X, y), rng.random((10, 10)) - 9 * np.eye(10), calibration="logistic"
+        NaiveBayes(alpha=1).fit(X, y), rng.random((10, 10)) - 9 * np.eye(10), calibration="logistic"
     )
     database.load("rows", X)
     sql = to_sql(policy.fit(X, y), "rows", dialect=database.dialect)
     _, [row] = database.query(f"SELECT COUNT(*) FROM ({sql}) AS q WHERE decision = 3")
     assert 0 < row[0] == (policy.predict(X) == 3).sum()
+
+
+def test_an_old_decision_in_the_table_is_never_taken_for_the_new_one(database):
+    database.load("rows", pa.table({"x": [1.0], "decision": ["stale"]}))
+    sql = to_sql(on_columns("x"), "rows", dialect=database.dialect)
+    with pytest.raises(Exception, match=r"(?i)(ambiguous|duplicate).*decision|decision.*ambiguous"):
+        database.query(f"SELECT decision FROM ({sql}) AS q")
 
 
 def test_a_column_that_the_table_lacks_is_an_error(database):
@@ -80,7 +87,7 @@ def test_a_column_that_the_table_lacks_is_an_error(database):
 
 def test_sqlite_refuses_cells_of_another_type_and_ignores_a_collation():
     days = [dt.date(2020, 1, 1), dt.date(2021, 1, 1)]
-    model = NaiveBayes().fit(pa.table({"x": [0, 9], "day": days, "w": ["a", "b"]}), [0, 1])
+    model = NaiveBayes(alpha=1).fit(pa.table({"x": [0, 9], "day": days, "w": ["a", "b"]}), [0, 1])
     database = SQLite()
     database.execute("CREATE TABLE t (x, day, w COLLATE NOCASE)")
     database.execute(

@@ -249,6 +249,7 @@ def test_every_counting_kernel_has_a_test_that_would_catch_a_fault(loops, monkey
     kernels = {n: f for n, f in vars(loops).items() if inspect.isbuiltin(f) and n[0] != "_"}
     assert "add_counts" in kernels
     for name in kernels.keys() - {
+        "category_ranges",
         "faster_builds",
         "decide_small",
         "first_doubtful_cost",

@@ -22,6 +22,8 @@ OPSETS = {"": 17, "ai.onnx.ml": 2}
 IR_VERSION = 8
 OPERATORS = {"missing": "IsNaN"}  # the others are the operation's name with a capital
 REDUCERS = {"max": "ReduceMax", "min": "ReduceMin"}
+# onnxruntime's Python driver passes each object through `str`, a missing one too.
+MISSING_TEXT = ("", "None", "nan", "<NA>")
 DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
 
 
@@ -111,12 +113,13 @@ class Graph(Target):
                     f"column {show(column.name)} has the empty string as a category, but in ONNX "
                     "that stands for a missing cell. Make it missing, or give it a name, and refit"
                 )
+            holes = [text for text in MISSING_TEXT if text not in keys]
             return self._node(
                 "LabelEncoder",
                 column.name,
                 domain="ai.onnx.ml",
-                keys_strings=[*keys, ""],
-                values_int64s=range(size + 1),
+                keys_strings=keys + holes,
+                values_int64s=[*range(size), *[size] * len(holes)],
                 default_int64=size + has_unseen_code,
             )
         x, (lows, highs) = self._flat(self.numbers([place]).handle), category_ranges(categories)

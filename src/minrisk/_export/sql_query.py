@@ -116,12 +116,37 @@ class Query:
     def _beside(self, steps: Tree, results: list[Tree]) -> Tree:
         own = exp.Column(this=exp.Star(), table=exp.to_identifier(TABLE))
         query = _select([own, *self._answers(results)], self.table)
+        if self.dialect.name == "sqlite":
+            query.join(self._sqlite_name_check(), copy=False)
         return query.join(exp.Join(this=steps, kind="CROSS"), copy=False)
+
+    def _sqlite_name_check(self) -> Tree:
+        """A join that fails as ambiguous if the table has a column with an output's name.
+
+        SQLite and DuckDB would rename the output, and so pass that column off as the answer.
+        """
+        ones = [exp.Alias(this=whole(1), alias=self.writer.name(name)) for name in self.outputs]
+        columns = [exp.Column(this=self.writer.name(name)) for name in self.outputs]
+        row = _subquery(_select(ones, None), f"{STEM}outputs")
+        return exp.Join(this=row, on=exp.In(this=whole(1), expressions=columns))
+
+    def _duckdb_name_check(self) -> Tree:
+        """The table, or an error if it has a column with an output's name."""
+        fields = [
+            exp.PropertyEQ(this=self.writer.name(name), expression=whole(1))
+            for name in self.outputs
+        ]
+        # TYPEOF needs no cell, so this costs nothing for each row.
+        row_type = call("TYPEOF", call("STRUCT_INSERT", exp.column(TABLE), *fields))
+        always = exp.NEQ(this=row_type, expression=self.writer.text(""))
+        return _subquery(_select([exp.Star()], self.table).where(always, copy=False), TABLE)
 
     def _chain(self, *results: Tree) -> Tree:
         """Each step reads the one before, and the results come from the last."""
         passes = self.dialect.drops_columns
         source, ctes = self.table if passes else None, []
+        if self.dialect.name == "duckdb":
+            source = self._duckdb_name_check()
         for step in range(1, self.steps.count + 1):
             made = [
                 exp.Alias(this=self._defined(node), alias=exp.to_identifier(self.steps.names[node]))
