@@ -73,7 +73,7 @@ def test_it_is_served_as_any_model(fraud, tmp_path):
     assert (policy.predict(X) == "block").mean() == pytest.approx(0.05, abs=0.002)
     with pytest.warns(DataWarning, match="not seen in training"):
         unseen = model.predict_proba(X[:9].assign(phone="fax"))
-    assert_array_equal(unseen, model.predict_proba(X[:9].assign(phone=None)))
+    assert (unseen[:, 0] < model.predict_proba(X[:9].assign(phone=None))[:, 0]).all()
     far, infinite = (model.predict_proba(X.assign(noise=value)) for value in (1e300, np.inf))
     assert_array_equal(infinite, far)
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from ..._inputs.messages import warn
 from ..._kernels.baseline import TABLE_DEPTH
 from ..._kernels.types import Array, Floats
 from .booster import N_CELLS, Booster
@@ -21,18 +22,30 @@ PLANS = {2000: (5, 5, 10.0), 6000: (3, 3, 3.0), np.inf: (7, 1, 3.0)}
 # In nats, on the held-out rows. By Ville's inequality, noise gains g with a chance under exp(-g).
 LEAST_GAIN = 5.0
 EXTRA_SHARE = 0.2  # more tables, for the rows that come back
+# With max_tables=None, there are more than USUAL_TABLES only while each STRETCH of further tables
+# has cut the held-out loss by this share, and by this many nats a row.
+USUAL_TABLES, STRETCH = 1024, 256
+CLEAR_SHARE, CLEAR_NATS = 0.005, 0.002
+MOST_TABLES, MOST_NUMBERS = 8192, 2**25  # the numbers in all cells, which grow with the classes
+
+
+def table_limit(max_tables: int | None, n_classes: int) -> int:
+    """The most tables that a fit may have."""
+    if max_tables is not None:
+        return int(max_tables)
+    return max(min(MOST_NUMBERS // (N_CELLS * n_classes), MOST_TABLES), USUAL_TABLES)
 
 
 def learn_questions(
     rows: Rows,
     readings: list[Reading],
     n_classes: int,
-    most: int,
+    max_tables: int | None,
     rng: np.random.Generator,
     tick: Callable[[int], object],
 ) -> tuple[Array, Floats]:
-    """The questions and the cells of at most `most` tables. `tick` is told of each few tried."""
-    total = rows.weights.sum()
+    """The questions and the cells of the tables. `tick` is told of each few that are tried."""
+    total, most = rows.weights.sum(), table_limit(max_tables, n_classes)
     priors = np.bincount(rows.classes, rows.weights, n_classes) / total
 
     n_parts, n_folds, ridge = next(plan for most_rows, plan in PLANS.items() if total <= most_rows)
@@ -47,32 +60,45 @@ def learn_questions(
         if readings and n_classes > 1 and held.any() and (held < rows.weights).any()
     ]
     n_folds, each = len(folds), most // max(len(folds), 1)
-    found = _search(folds, readings, each, rng, tick)
+    usual = each if max_tables is not None else USUAL_TABLES // max(n_folds, 1)
+    found, each = _search(folds, readings, usual, each, rng, tick)
     del folds
+    if max_tables is None and sum(map(len, found)) > most - n_folds:
+        warn(
+            f"BoostedBayes stopped at its default limit of {most:,} tables while more still "
+            "helped. A larger max_tables would give better probabilities, and slower predictions"
+        )
     tables = [
         table
         for questions in found
         for table in _refit(booster(rows.weights), questions, readings, each, rng)
     ]
-    merged = _merged(tables)
-    cells = np.zeros((len(merged), N_CELLS, n_classes))
-    for padded, own in zip(cells, merged.values(), strict=True):
+    cells = np.zeros((len(tables), N_CELLS, n_classes))
+    for padded, (_, own) in zip(cells, tables, strict=True):
         padded[:, -own.shape[1] :] = own / n_folds
-    return np.array(list(merged), np.int32).reshape(-1, TABLE_DEPTH, 3), cells
+    return np.array([asked for asked, _ in tables], np.int32).reshape(-1, TABLE_DEPTH, 3), cells
 
 
 def _search(
     folds: list[tuple[Booster, Booster]],
     readings: list[Reading],
+    allowed: int,
     most: int,
     rng: np.random.Generator,
     tick: Callable[[int], object],
-) -> list[list[Array]]:
-    """For each fold the questions of its tables, up to the least loss of all folds together."""
+) -> tuple[list[list[Array]], int]:
+    """For each fold the questions of its tables, up to the least loss of all folds together.
+
+    The number of tables `allowed` in a fold rises toward `most` while they clearly help, and is
+    returned too.
+    """
     seekers = [Seeker(train, readings, rng) for train, _ in folds]
     found: list[list[Array]] = [[] for _ in folds]
+    held_weight = sum(float(held.weights.sum()) for _, held in folds)
+    stretch = STRETCH // max(len(folds), 1)
+    losses: list[float] = []  # the least so far, after each round
     best, least, count = 0, np.inf, 0
-    while folds and count <= min(most, best + PATIENCE):
+    while folds and count <= min(allowed, best + PATIENCE):
         loss = 0.0
         for (train, held), seeker, own in zip(folds, seekers, found, strict=True):
             for questions in seeker.next_questions():
@@ -81,9 +107,14 @@ def _search(
                 own.append(questions)
         if loss < least:
             best, least = count, loss - (0 if count else LEAST_GAIN)
+        losses.append(least)
         count += AT_ONCE
         tick(AT_ONCE * len(folds))
-    return [own[: most if best > most - AT_ONCE else best] for own in found]
+        if count > allowed and allowed < most:
+            gain = losses[-1 - stretch // AT_ONCE] - least
+            if gain > max(CLEAR_SHARE * least, CLEAR_NATS * held_weight):
+                allowed = min(allowed + stretch, most)
+    return [own[: allowed if best > allowed - AT_ONCE else best] for own in found], allowed
 
 
 def _refit(
@@ -95,17 +126,3 @@ def _refit(
         seeker = Seeker(whole, readings, rng)
         for questions in (each for _ in range(n_rounds) for each in seeker.next_questions()):
             yield questions, whole.fit(questions)
-
-
-def _merged(tables: list[tuple[Array, Floats]]) -> dict[tuple[tuple[int, ...], ...], Floats]:
-    """Tables that ask the same questions, in any order, become one."""
-    merged: dict[tuple[tuple[int, ...], ...], Floats] = {}
-    for questions, cells in tables:
-        asked = list(map(tuple, questions.tolist()))
-        order = sorted(range(TABLE_DEPTH), key=asked.__getitem__)
-        # The first question is the lowest bit, and so the last axis.
-        axes = [*(TABLE_DEPTH - 1 - d for d in reversed(order)), TABLE_DEPTH]
-        cells = cells.reshape(*[2] * TABLE_DEPTH, -1).transpose(axes).reshape(cells.shape)
-        key = tuple(sorted(asked))
-        merged[key] = merged[key] + cells if key in merged else cells
-    return merged

@@ -21,10 +21,16 @@ FEWEST_RANKED = 5
 MOST_RANKINGS = 2
 PSEUDO_ROWS = 10  # which pull a category's class shares toward those of all rows
 FOLDS = 8
+PERSONAL_ROWS = 10  # for each category, below which a column must show that it is of use
+CHANCE_DEVIATIONS = 5
+UNKNOWN = 254  # the byte of a value that training never showed; only holes make bins reach it
 
 
 class Reading(NamedTuple):
-    """`by_code` has a byte for each of the column's codes, and `by_row` for each training row."""
+    """`by_code` has a byte for each of the column's codes, and `by_row` for each training row.
+
+    A code that no training row could teach has the byte `UNKNOWN`, and comes last.
+    """
 
     column: int
     order: Order
@@ -33,7 +39,7 @@ class Reading(NamedTuple):
 
     @property
     def size(self) -> int:
-        return int(max(self.by_code.max(), self.by_row.max())) + 1
+        return int(self.by_row.max()) + 1
 
 
 def read_rows(
@@ -52,22 +58,24 @@ def _readings(j: int, axis: Axis, rows: Rows, folds: Array, n_classes: int) -> l
     if np.count_nonzero(totals) < 2:
         return []
 
-    def plain(order: Order, by_code: Array) -> Reading:
-        by_code = by_code.astype(np.uint8)
-        return Reading(j, order, by_code, by_code.take(codes))
-
     if isinstance(axis, Histogram):
         bins = np.arange(axis.size)
-        if totals[-1]:
-            return [plain(Order.GAPPED, np.append(bins + 1, 0))]
-        # A column that was never missing takes a missing cell for its median.
-        median = bins[np.cumsum(totals[:-1]).searchsorted(totals.sum() / 2)]
-        return [plain(Order.RANKED, np.append(bins, median))]
+        by_code = np.append(bins + 1, 0) if totals[-1] else np.append(bins, UNKNOWN)
+        by_code = by_code.astype(np.uint8)
+        order = Order.GAPPED if totals[-1] else Order.RANKED
+        return [Reading(j, order, by_code, by_code.take(codes))]
+
+    def reading(order: Order, by_code: Array, by_row: Array | None = None) -> Reading:
+        by_code = np.append(by_code, UNKNOWN).astype(np.uint8)  # for a new category
+        if not totals[-1]:
+            by_code[-2] = UNKNOWN
+        return Reading(j, order, by_code, by_code.take(codes) if by_row is None else by_row)
+
     if axis.size <= MOST_UNRANKED:
-        found = [plain(Order.UNRANKED, np.roll(np.arange(axis.size + 1), -1))]
+        found = [reading(Order.UNRANKED, np.roll(np.arange(axis.size + 1), -1))]
         if axis.size >= FEWEST_RANKED:
             for leanings in _leanings(codes, rows, None, totals, n_classes):
-                found.append(plain(Order.RANKED, _ranks(leanings, totals)))
+                found.append(reading(Order.RANKED, _ranks(leanings, totals)))
         return found
     # A training row is ranked without its fold, or a rare category would give its class away. Even
     # its frequency would, since a row's weight can depend on its class.
@@ -75,7 +83,25 @@ def _readings(j: int, axis: Axis, rows: Rows, folds: Array, n_classes: int) -> l
     frequencies[1:] *= FOLDS / (FOLDS - 1)
     orders = [frequencies, *_leanings(codes, rows, folds, totals, n_classes)]
     ranks = (_ranks(values, totals).astype(np.uint8) for values in orders)
-    return [Reading(j, Order.RANKED, own[0], own[folds + 1, codes]) for own in ranks]
+    found = [reading(Order.RANKED, own[0], own[folds + 1, codes]) for own in ranks]
+    # Some table would ask about noise by chance, and the model would keep all these categories.
+    is_personal = len(codes) < PERSONAL_ROWS * axis.size
+    if is_personal and not any(_differs_by_class(r.by_row, rows, n_classes) for r in found):
+        return []
+    return found
+
+
+def _differs_by_class(ranks: Array, rows: Rows, n_classes: int) -> bool:
+    """Whether the classes' mean ranks are further apart than chance would put them."""
+    gaps = ranks - np.average(ranks, weights=rows.weights)
+    sums = _sums(rows.classes, gaps * rows.weights, n_classes)
+    totals = _sums(rows.classes, rows.weights, n_classes)
+    between = (sums**2 / np.maximum(totals, 1e-300)).sum()
+    # By chance, the ratio to the variance is chi-squared. Two rows of a category rank each other,
+    # which doubles it.
+    freedom = n_classes - 1
+    bound = 2 * (freedom + CHANCE_DEVIATIONS * math.sqrt(2 * freedom))
+    return bool(between > bound * np.average(gaps**2, weights=rows.weights))
 
 
 def _ranks(values: Floats, totals: Floats) -> Array:

@@ -22,18 +22,24 @@ MOST_WEIGHT = 1e9  # in all, so that float32 can hold the product of three sums
 
 
 class Rows(NamedTuple):
-    """Weights count observations. With `are_copies`, all of a row's weight is one piece of news."""
+    """Weights count observations. With `are_copies`, all of a row's weight is held out together.
+
+    So are the rows that have the same number in `groups`.
+    """
 
     codes: list[Array]
     classes: Array
     weights: Floats
     are_copies: bool
+    groups: Array | None = None
 
     def in_folds(self, n_folds: int, rng: np.random.Generator) -> tuple[Rows, Array]:
         """The rows and the fold of each. Those that met by chance are parted again.
 
         Else all of a category's other folds would be of another class, and so give it away.
         """
+        if self.groups is not None:
+            return self, self.groups % n_folds
         if self.are_copies or self.weights.max() <= 1:
             return self, np.arange(len(self.weights)) % n_folds
         parts = np.column_stack(list(self.held_out(n_folds, rng)))
@@ -43,6 +49,9 @@ class Rows(NamedTuple):
 
     def held_out(self, n_folds: int, rng: np.random.Generator) -> Iterator[Floats]:
         """For one fold after another, the weight that each row has in it."""
+        if self.groups is not None:
+            yield from (self.weights * (self.groups % n_folds == fold) for fold in range(n_folds))
+            return
         if self.are_copies or self.weights.max() <= 1:
             narrow = self.classes.astype(np.min_scalar_type(self.classes.max()))
             folds = np.empty(len(narrow), np.uint8)
@@ -56,11 +65,13 @@ class Rows(NamedTuple):
             yield drawn * unit
 
 
-def distinct_rows(table: Table, target: Target, axes: list[Axis], seed: int) -> Rows:
-    """Shuffled by a hash of their codes and class, which also finds the equal ones."""
+def distinct_rows(
+    table: Table, target: Target, groups: Array | None, axes: list[Axis], seed: int
+) -> Rows:
+    """Shuffled by a hash of their codes, class and group, which also finds the equal ones."""
     codes = _codes(table, axes)
     keys = target.codes.astype(np.uint64) + np.uint64(seed)
-    for column in codes:
+    for column in codes if groups is None else [*codes, groups.astype(np.uint64)]:
         keys *= MIXER
         keys ^= keys >> np.uint64(29)
         keys += column
@@ -77,7 +88,11 @@ def distinct_rows(table: Table, target: Target, axes: list[Axis], seed: int) -> 
     rows = Rows(
         [c.take(firsts) for c in codes], target.codes.take(firsts).astype(np.int32), weights, False
     )
-    return _in_observations(rows, len(target.classes))
+    if groups is None:
+        rows = _in_observations(rows, len(target.classes))
+    else:
+        rows = rows._replace(groups=groups.take(firsts).astype(np.intp))
+    return rows._replace(weights=rows.weights / max(rows.weights.sum() / MOST_WEIGHT, 1))
 
 
 def _codes(table: Table, axes: list[Axis]) -> list[Array]:
@@ -100,6 +115,4 @@ def _in_observations(rows: Rows, n_classes: int) -> Rows:
             order = np.argsort(rows.classes, kind="stable")
             units = observation_weights(rows.classes[order], weights[order], n_classes)
             weights = weights / units[rows.classes]
-    return rows._replace(
-        weights=weights / max(weights.sum() / MOST_WEIGHT, 1), are_copies=are_copies
-    )
+    return rows._replace(weights=weights, are_copies=are_copies)
