@@ -94,11 +94,11 @@ def test_the_same_bits_for_any_threads_and_any_order(n_classes):
     ).any()
 
 
-def test_copies_are_weights_and_no_new_evidence():
+def test_copies_are_repeats_and_no_new_evidence():
     rng = np.random.default_rng(0)
     X, y, weights = rng.normal(size=(3000, 5)), rng.integers(0, 2, 3000), rng.integers(0, 9, 3000)
     rows, fresh = np.repeat(np.arange(3000), weights), rng.normal(size=(500, 5))
-    proba = BoostedBayes().fit(X, y, weights).predict_proba(fresh)
+    proba = BoostedBayes().fit(X, y, repeats=weights).predict_proba(fresh)
     assert_allclose(BoostedBayes().fit(X[rows], y[rows]).predict_proba(fresh), proba)
     assert proba[:, 0].std() < 0.04
 
@@ -107,7 +107,7 @@ def test_a_table_of_counts():
     X = np.array([[a, b, c] for a in (0, 1) for b in (0, 1) for c in (0, 1)])
     eta = np.where(X.sum(axis=1) % 2, 0.8, 0.3)
     model = BoostedBayes().fit(
-        np.vstack([X, X]), np.repeat([1, 0], 8), 5e4 * np.append(eta, 1 - eta)
+        np.vstack([X, X]), np.repeat([1, 0], 8), repeats=np.round(5e4 * np.append(eta, 1 - eta))
     )
     assert_allclose(model.predict_proba(X)[:, 1], eta, atol=0.02)
     assert len(model._statistics.questions) < 50

@@ -1,5 +1,7 @@
 """What a BoostedBayes has never seen is averaged out, however the model is served."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -182,3 +184,20 @@ def test_only_the_columns_that_are_read_are_coded():
     model = BoostedBayes(max_tables=4).fit(X, X[:, :50].sum(axis=1) > 0)
     (term,) = model._require_fit().likelihood.formula.terms
     assert 0 < len(term.codings) <= 4 * 6
+
+
+def test_tables_stored_in_the_second_format_average_too():
+    model = minrisk.load(Path(__file__).with_name("saved") / "BoostedBayes-col.minrisk")
+    X = pd.DataFrame({"amount": 100.0, "age": np.arange(18.0, 79), "region": "north"})
+    X["time"] = pd.Timestamp("2024-03-02", tz="UTC")
+    tables, columns = model._statistics, model._require_fit()
+    # Without the blended tables, for which a hole was never evidence.
+    formula = tables._replace(pairs=None).formula()
+
+    def posteriors(rows):
+        rows = columns.likelihood.numbers(columns.read(rows))
+        return reference.posterior(reference._log_likelihood(formula, rows), model.priors_)[:, 0]
+
+    by_age, (found,) = posteriors(X), posteriors(X[:1].assign(age=np.nan))
+    assert found == pytest.approx(by_age.mean(), abs=0.01)
+    assert abs(np.median(by_age) - by_age.mean()) > 0.02

@@ -22,10 +22,10 @@ PLANS = {2000: (5, 5, 10.0), 6000: (3, 3, 3.0), np.inf: (7, 1, 3.0)}
 # In nats, on the held-out rows. By Ville's inequality, noise gains g with a chance under exp(-g).
 LEAST_GAIN = 5.0
 EXTRA_SHARE = 0.2  # more tables, for the rows that come back
-# With max_tables=None, there are more than USUAL_TABLES only while each STRETCH of further tables
-# has cut the held-out loss by this share, and by this many nats a row.
+# With max_tables=None, a fit goes beyond USUAL_TABLES only if the last STRETCH of them cut the
+# held-out loss by CLEAR_GAIN nats a row. It then goes on while each stretch cuts it by FURTHER_GAIN.
 USUAL_TABLES, STRETCH = 1024, 256
-CLEAR_SHARE, CLEAR_NATS = 0.005, 0.002
+CLEAR_GAIN, FURTHER_GAIN = 0.01, 0.001
 MOST_TABLES, MOST_NUMBERS = 8192, 2**25  # the numbers in all cells, which grow with the classes
 
 
@@ -61,8 +61,9 @@ def learn_questions(
     ]
     n_folds, each = len(folds), most // max(len(folds), 1)
     usual = each if max_tables is not None else USUAL_TABLES // max(n_folds, 1)
-    found, each = _search(folds, readings, usual, each, rng, tick)
+    found, allowed = _search(folds, readings, usual, each, rng, tick)
     del folds
+    room = each if allowed > usual else usual  # for the tables that the refit adds
     if max_tables is None and sum(map(len, found)) > most - n_folds:
         warn(
             f"BoostedBayes stopped at its default limit of {most:,} tables while more still "
@@ -71,7 +72,7 @@ def learn_questions(
     tables = [
         table
         for questions in found
-        for table in _refit(booster(rows.weights), questions, readings, each, rng)
+        for table in _refit(booster(rows.weights), questions, readings, room, rng)
     ]
     cells = np.zeros((len(tables), N_CELLS, n_classes))
     for padded, (_, own) in zip(cells, tables, strict=True):
@@ -98,7 +99,8 @@ def _search(
     stretch = STRETCH // max(len(folds), 1)
     losses: list[float] = []  # the least so far, after each round
     best, least, count = 0, np.inf, 0
-    while folds and count <= min(allowed, best + PATIENCE):
+    patience, needed_gain = PATIENCE, CLEAR_GAIN
+    while folds and count <= min(allowed, best + patience):
         loss = 0.0
         for (train, held), seeker, own in zip(folds, seekers, found, strict=True):
             for questions in seeker.next_questions():
@@ -111,9 +113,10 @@ def _search(
         count += AT_ONCE
         tick(AT_ONCE * len(folds))
         if count > allowed and allowed < most:
-            gain = losses[-1 - stretch // AT_ONCE] - least
-            if gain > max(CLEAR_SHARE * least, CLEAR_NATS * held_weight):
+            gain = (losses[-1 - stretch // AT_ONCE] - least) / held_weight
+            if gain > needed_gain:
                 allowed = min(allowed + stretch, most)
+                patience, needed_gain = max(stretch, PATIENCE), FURTHER_GAIN
     return [own[: allowed if best > allowed - AT_ONCE else best] for own in found], allowed
 
 
