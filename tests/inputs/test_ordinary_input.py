@@ -192,7 +192,7 @@ def test_times_with_and_without_a_zone(fitted, other, tmp_path):
         lambda: NaiveBayes(bins={"at": other["at"][2:6].tolist()}).fit(fitted, HALVES),
     ]
     for call in calls:
-        with pytest.raises(ValueError, match="'at' had (a|no) time zone in training"):
+        with pytest.raises(ValueError, match=r"'at' had (a|no) time zone in training"):
             call()
     assert model.predict(fitted).tolist() == HALVES
     assert model.excess_risk_of(model).value == 0

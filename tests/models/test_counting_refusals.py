@@ -138,6 +138,13 @@ def test_large_integers_that_lie_far_apart_are_binned():
     assert NaiveBayes(bins=2).fit(nanoseconds, later).score(nanoseconds, later) == 1
 
 
+def test_tiny_weights_are_refused_in_small_batches_too():
+    model, weights = NaiveBayes(kinds="categorical"), np.full(10, 1 / 1200)
+    model.partial_fit(Y[:10, None], Y[:10], sample_weight=weights)
+    with pytest.raises(ValueError, match="smoothing swamps them"):
+        model.partial_fit(Y[:10, None], Y[:10], sample_weight=weights)
+
+
 def stream(model, first, later, size):
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*constant in the first batch")

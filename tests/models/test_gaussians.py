@@ -11,7 +11,7 @@ from pytest import approx
 from scipy import special, stats
 from sklearn import datasets, discriminant_analysis, naive_bayes
 
-from minrisk import LDA, QDA, DataWarning, NaiveBayes
+from minrisk import LDA, QDA, NaiveBayes
 
 X, y = np.array([[0.0], [1], [2], [3], [5], [7]]), np.array([0, 0, 0, 1, 1, 1])
 

@@ -78,7 +78,7 @@ def misreading(levels: Array, weights: Floats, name: Any) -> str | None:
 def words_for_missing(levels: Array, weights: Floats, place: str) -> list[str]:
     """A warning if a category is a word for a missing cell, such as "NA"."""
     for level in levels[_commonest(weights)]:
-        if _MISSING.fullmatch(word := folded(level)):
+        if _MISSING.fullmatch(word := level.strip().lower()):
             what = "text" if word else "blank text"
             return [
                 f"{place} has the {what} {show(level)}, which is not a missing cell. If it is "

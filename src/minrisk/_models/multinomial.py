@@ -19,7 +19,7 @@ from .base.abilities import Normalised
 from .base.likelihood import Likelihood
 from .base.streaming import Streaming
 from .base.summary import Summary
-from .columns.smoothing import check_weights, smoothed
+from .columns.smoothing import are_small_weights, check_not_swamped, smoothed
 
 
 def _checked_sums(sums: Floats) -> Floats:
@@ -86,12 +86,12 @@ class MultinomialBayes(Streaming[CountSums], Normalised[CountSums]):
             raise count_error(batch.table, fault.row) from None
         return CountSums(batch.target.class_weights, _checked_sums(sums))
 
-    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
-        if batch is None or batch.earlier is None:
-            weights, sums = summary.statistics
-            if total := sums.sum():
-                pseudo_rows = self.alpha * sums.shape[1] * (weights.sum() / total)
-                check_weights(weights, summary.n_used, pseudo_rows, batch is not None)
+    def _checked(self, summary: Summary, batch: Batch | None) -> Summary:
+        weights, sums = summary.statistics
+        if are_small_weights(weights, summary.n_used, batch is not None) and sums.any():
+            counts_per_row = sums.sum() / weights.sum()
+            check_not_swamped(weights, summary.n_used, self.alpha * sums.shape[1] / counts_per_row)
+        return summary
 
     def _likelihood(self, statistics: CountSums) -> Likelihood:
         log_rates = log_of(smoothed(statistics.sums, self.alpha)).T

@@ -1,7 +1,6 @@
 """Models whose likelihood is their counts, smoothed by `alpha`."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
 from typing import Any
 
 from ..._inputs.arrays import read_number
@@ -14,7 +13,12 @@ from ..columns.drift import watch_edges
 from ..columns.histogram import SMALL_BATCH
 from ..columns.screening import check_text, column_warnings, kinds_remedy, personal_columns
 from ..columns.settings import AxisSettings
-from ..columns.smoothing import check_weights, settle_alpha, with_pseudo_counts
+from ..columns.smoothing import (
+    are_small_weights,
+    check_not_swamped,
+    settle_alpha,
+    with_pseudo_counts,
+)
 from .binned import Binned, settings_of
 from .fitted import FittedModel
 from .streaming import A, Streaming
@@ -41,16 +45,20 @@ class Smoothed(Streaming[A], Binned[A]):
                 f'alpha must be a number at least 0, "auto" or "prior", not {show(self.alpha)}'
             )
 
-    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
+    def _checked(self, summary: Summary, batch: Batch | None) -> Summary:
         counted, schema, settings = summary.statistics.counted(), summary.schema, settings_of(self)
         earlier = batch.earlier.counted() if batch and batch.earlier else None
         is_stream = batch is not None
         check_text(counted, schema, settings, earlier)
         _check_identifiers(summary, counted, settings, batch)
-        if earlier is None:
-            pseudo_rows = self._pseudo_rows(summary, settings)
-            check_weights(summary.statistics.class_weights, summary.n_used, pseudo_rows, is_stream)
+        weights = summary.statistics.class_weights
+        if are_small_weights(weights, summary.n_used, is_stream):
+            check_not_swamped(weights, summary.n_used, self._pseudo_rows(summary, settings))
         warn(column_warnings(counted, schema, settings, summary.n_rows, earlier, is_stream))
+        if batch is None or earlier is None:
+            return summary
+        watches = watch_edges(summary.watches, earlier, counted, batch, settings)
+        return summary._replace(watches=watches)
 
     def _pseudo_rows(self, summary: Summary, settings: AxisSettings) -> float:
         """About how many rows of a class it takes to outweigh the smoothing."""
@@ -63,11 +71,6 @@ class Smoothed(Streaming[A], Binned[A]):
             elif axis.kind == "poisson":
                 rows.append(alpha)
         return float(max(rows))
-
-    def _watch(
-        self, watches: Mapping[int, Any], summary: Summary, batch: Batch
-    ) -> Mapping[int, Any]:
-        return watch_edges(dict(watches), summary.statistics.counted(), batch, settings_of(self))
 
 
 def dirichlets_of(fitted: FittedModel) -> list[Floats]:
@@ -87,9 +90,10 @@ def _check_identifiers(
     weight = summary.statistics.class_weights.sum()
     found = personal_columns(counted, schema, settings, summary.n_used, weight)
     if found and batch and batch.earlier:
-        weight = batch.earlier.class_weights.sum()
-        if weight >= fewest_rows:  # a stored model that already has such a column goes on learning
-            had = personal_columns(batch.earlier.counted(), schema, settings, round(weight), weight)
+        n_before = summary.n_used - batch.target.count_weighted_rows()
+        if n_before >= fewest_rows:  # a stored model that has such a column goes on learning
+            weight = batch.earlier.class_weights.sum()
+            had = personal_columns(batch.earlier.counted(), schema, settings, n_before, weight)
             found = [j for j in found if j not in had]
     if found:
         j = found[0]

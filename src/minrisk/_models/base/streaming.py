@@ -31,8 +31,9 @@ REFUSAL = (
 
 
 class Streaming(Model[A]):
-    _awaited_classes: Array | None = None  # given with a first batch that had no usable row
-    _awaited_weights: Mapping[Any, float] = {}  # of the skipped rows of such batches
+    # What the first batches left, if they had no usable row: `classes`, and the skipped weights.
+    _awaited_classes: Array | None = None
+    _awaited_weights: Mapping[Any, float] = {}
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
         """Add the rows `X` and their classes `y` to what the model has learned.
@@ -147,9 +148,7 @@ class Streaming(Model[A]):
             self._warn_of_order(summary.classes, summary.declared)
         else:
             summary = self._merged(before.summary, summary)
-        self._check_summary(summary, batch)
-        if before is not None:
-            summary = summary._replace(watches=self._watch(before.summary.watches, summary, batch))
+        summary = self._checked(summary, batch)
         fitted = self._fitted_to(
             summary if allowed is None else summary.with_classes(allowed, True)
         )
@@ -160,19 +159,17 @@ class Streaming(Model[A]):
             fitted = fitted.with_offer(self._offer(X))
         return fitted
 
-    def _check_summary(self, summary: Summary, batch: Batch | None) -> None:
-        """Refuse, or warn of, what has been learned. A stream passes its latest `batch`."""
+    def _checked(self, summary: Summary, batch: Batch | None) -> Summary:
+        """Refuse, or warn of, what has been learned. A stream passes its latest `batch`.
 
-    def _watch(
-        self, watches: Mapping[int, Any], summary: Summary, batch: Batch
-    ) -> Mapping[int, Any]:
-        """Check a later batch against what the first one settled, and update the `watches`."""
-        return watches
+        The result has what the checks of the next batch need in its `watches`.
+        """
+        return summary
 
     def _finish(self, summary: Summary, offered: Cost | None) -> FittedModel:
         if summary.n_rows:
             summary.check_every_class_is_used()
-            self._check_summary(summary, None)
+            summary = self._checked(summary, None)
         return super()._finish(summary, offered)
 
     def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:

@@ -111,7 +111,8 @@ class Summary(NamedTuple):
 
     def settled(self) -> Summary:
         """With nothing left to warn about."""
-        n_used = round(min(self.statistics.class_weights.sum(), 2**62))
+        # A stored or given model knows only its weight.
+        n_used = self.n_used or round(min(self.statistics.class_weights.sum(), 2**62))
         skipped = Skipped(self.skipped.weights)
         return self._replace(n_rows=0, n_used=n_used, skipped=skipped, declared=None)
 
@@ -163,8 +164,6 @@ class Summary(NamedTuple):
             f"{self.skipped.n_rows} rows with a missing cell in the columns {columns} were skipped "
             "and count only in the priors; NaiveBayes and TreeAugmentedBayes can use them"
         ]
-
-    doubts = warnings
 
     def check_every_class_is_used(self) -> None:
         used = by_class(self.classes, self.statistics.class_weights)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -27,24 +28,30 @@ class EdgeWatch(NamedTuple):
 
 
 def watch_edges(
-    watches: dict[int, EdgeWatch], after: Counted, batch: Batch, settings: AxisSettings
+    watches: Mapping[int, EdgeWatch],
+    earlier: Counted,
+    after: Counted,
+    batch: Batch,
+    settings: AxisSettings,
 ) -> dict[int, EdgeWatch]:
     """The watches after this batch. It raises if the edges have failed a column of many values.
 
     Dates and running numbers always outgrow their edges, and are let through.
     """
     schema, bins, updated = batch.schema, settings.bins(batch.schema), dict(watches)
-    for (j, axis, before), counts in zip(batch.earlier.counted(), after.tallies, strict=True):
+    for (j, axis, before), counts in zip(earlier, after.tallies, strict=True):
         is_learned = not isinstance(bins[j], np.ndarray) and bins[j] != 1
         if not (isinstance(axis, Histogram) and is_learned and schema.contents[j] == "number"):
             continue
         first, waiting = watches.get(j) or EdgeWatch(before.sum(axis=0), np.empty(0))
-        crowded = _crowded_bins(counts.sum(axis=0) - first)
-        values = np.empty(0)
-        if crowded:
-            values, weights = batch.table.column_numbers(j), batch.target.weights
-            values = values if weights is None else values[weights > 0]
-            values = np.append(waiting, values) if len(waiting) else values
+        crowded = _crowded_bins((counts.sum(axis=0) - first).tolist())
+        if not crowded:
+            if j not in watches or len(waiting):
+                updated[j] = EdgeWatch(first, np.empty(0))
+            continue
+        values, weights = batch.table.column_numbers(j), batch.target.weights
+        values = values if weights is None else values[weights > 0]
+        values = np.append(waiting, values) if len(waiting) else values
         if len(values) < FEWEST_ROWS:
             updated[j] = EdgeWatch(first, values.astype(np.float64))
             continue
@@ -62,11 +69,11 @@ def watch_edges(
     return updated
 
 
-def _crowded_bins(weights: Floats) -> list[int]:
+def _crowded_bins(weights: list[float]) -> list[int]:
     """The one bin, or else the two outer ones, that hold nearly all of the weight."""
-    most, fullest = NEARLY_ALL * weights.sum(), int(weights.argmax())
-    if weights[fullest] > most:
-        return [fullest]
+    most, fullest = NEARLY_ALL * sum(weights), max(weights)
+    if fullest > most:
+        return [weights.index(fullest)]
     is_outside = len(weights) > 4 and weights[0] + weights[-1] > most
     return [0, len(weights) - 1] if is_outside else []
 

@@ -67,12 +67,16 @@ def with_pseudo_counts(counts: Floats, alpha: Pseudo) -> Floats:
     )
 
 
-def check_weights(class_weights: Floats, n_rows: int, pseudo_rows: float, is_stream: bool) -> None:
-    """Refuse weights so small that smoothing, worth `pseudo_rows` in a class, would swamp them."""
+def are_small_weights(class_weights: Floats, n_rows: int, is_stream: bool) -> bool:
+    """Whether the rows count as far fewer than they are."""
+    is_too_soon = is_stream and n_rows < FEWEST_STREAMED
+    return not is_too_soon and bool(class_weights.sum() < SMALL_WEIGHT * n_rows)
+
+
+def check_not_swamped(class_weights: Floats, n_rows: int, pseudo_rows: float) -> None:
+    """Refuse small weights if smoothing, worth `pseudo_rows` in a class, would swamp one."""
     total = class_weights.sum()
-    if total >= SMALL_WEIGHT * n_rows or (is_stream and n_rows < FEWEST_STREAMED):
-        return
-    if class_weights.min() < 10 * pseudo_rows:
+    if class_weights[class_weights > 0].min() < 10 * pseudo_rows:
         raise ValueError(
             f"sample_weight counts as repeated rows, so these {n_rows} rows count as only "
             f"{total:.3g}, and smoothing swamps them. Scale sample_weight to a mean of 1"
