@@ -12,100 +12,159 @@ import numpy as np
 
 from ..._inputs.table import Table
 from ..._kernels.types import Array, Floats
+from ..._libraries import IMPORT_LOCK
 from ..columns.edges import sample_rows
-from .groups import comparable, row_hashes
+from .groups import comparable, label_likeness, row_hashes
 
-FEWEST_SAMPLED, SAMPLED_PER_ROOT = 2000, 24  # so that some hundreds of rows meet a mate
-MOST_COLUMNS = 48
-N_SINGLE_STARTS, N_MIXED_STARTS = 4, 12
-FEWEST_PAIRS = 30
+FEWEST_SAMPLED, SAMPLED_PER_ROOT = 800, 14  # so that a hundred rows or more meet a mate
+FEWEST_CONFIRMING = 4000  # rows, and twice the sample, on which the best key is judged again
+MOST_COLUMNS = 32
+N_SINGLE_STARTS, N_MIXED_STARTS = 3, 8
+FEWEST_PAIRS, JUDGED_PAIRS = 25, 200
 FEWEST_CUSTOMERS, FEWEST_BY_FEW_COLUMNS = 30, 200
 LEAST_EXCESS = 2  # equal keys, over those that independent columns would give
-LEAST_LIKENESS, LIKENESS_BY_FEW_COLUMNS = 0.1, 0.8
-LEAST_DEVIATIONS = 4
-LEAST_REPEATED = 0.15  # the share of the rows that are not their customer's first
-NEARLY_ALWAYS = 0.95
+LEAST_LIKENESS, HIGH_LIKENESS = 0.05, 0.8
+PROMISING, CLEAR = 2.0, 4.5  # in standard errors
+LEAST_REPEATED = 0.3  # the share of the rows that are not their customer's first
+MANY_MATES = 2  # with so many for the average row, half that share is enough
+NEARLY_ALWAYS, MOSTLY = 0.95, 0.5
+MERCHANT_ROWS, MOST_MERCHANT_IDS = 20, 2
+FINE = 10  # a fine column gives a value to fewer customers than this
 
 
-class Sample(NamedTuple):
-    """The columns that vary, in some of the rows."""
+class _Sample(NamedTuple):
+    """The columns that vary, in some of the rows. A key is a list of positions among them."""
 
     columns: list[int]
     ranks: Array  # (columns, rows)
+    marks: Array  # a hash for each of those cells, so that a key's hash is a sum
     chances: Floats  # for each column, that two rows agree in it
     classes: Array
 
     def pairs(self, key: list[int]) -> tuple[Array, Array]:
         """Rows that follow each other among those with an equal key."""
-        hashes = row_hashes(self.ranks[key], len(self.classes))
-        order = np.argsort(hashes)
-        is_equal = np.diff(hashes[order]) == 0
-        return order[:-1][is_equal], order[1:][is_equal]
+        # A sort is faster than an argsort, so the row's number rides in the lowest bits.
+        rows = np.arange(len(self.classes))
+        bits = len(rows).bit_length()
+        ordered = np.sort(self.marks[key].sum(axis=0) >> bits << bits | rows)
+        places = np.flatnonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
+        return ordered[places] & (2**bits - 1), ordered[places + 1] & (2**bits - 1)
+
+    def is_most(self, key: list[int]) -> bool:
+        return len(key) > 1 and 2 * len(key) >= len(self.columns)
+
+    def disagreement(self) -> float:
+        """The chance that two rows differ in class."""
+        counts = np.bincount(self.classes)
+        return float(1 - counts @ counts / len(self.classes) ** 2)
 
     def agreement(self, first: Array, second: Array) -> Floats:
         """For each column, from 0 if these pairs agree by chance to 1 if they always do."""
-        shares = (self.ranks[:, first] == self.ranks[:, second]).mean(axis=1)
-        return np.asarray((shares - self.chances) / (1 - self.chances))
+        step = len(first) // JUDGED_PAIRS + 1
+        is_equal = self.ranks.take(first[::step], 1) == self.ranks.take(second[::step], 1)
+        return np.asarray((is_equal.mean(axis=1) - self.chances) / (1 - self.chances))
 
 
 def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> Array | None:
     """Each row's customer, numbered from 0, or None if the rows seem independent."""
-    if table.n_rows < 2 * FEWEST_PAIRS:
+    if table.n_rows < 2 * FEWEST_CUSTOMERS:
         return None
-    sample = _draw_sample(table, classes)
-    best_key, best_score = None, 0.0
-    for key in _candidate_keys(sample, table.n_rows):
-        if len(key) == 1 and is_categorical[sample.columns[key[0]]]:
-            continue  # such as a merchant, which the models know how to weigh
-        if (score := _score(sample, key)) > best_score:
-            best_key, best_score = key, score
-    if best_key is None:
-        return None
-    columns = [table.column(sample.columns[i]) for i in _pruned(sample, best_key)]
-    hashes = row_hashes(map(comparable, columns), table.n_rows)
-    distinct, customers = np.unique(hashes, return_inverse=True)
-    return customers if len(distinct) <= (1 - LEAST_REPEATED) * table.n_rows else None
-
-
-def _draw_sample(table: Table, classes: Array) -> Sample:
-    rng = np.random.default_rng(0)
     size = max(FEWEST_SAMPLED, SAMPLED_PER_ROOT * math.isqrt(table.n_rows))
-    # In random order, or a file that is sorted by class would make neighbours agree.
-    rows = rng.choice(table.n_rows, min(size, table.n_rows), replace=False)
-    columns, ranks, chances = [], [], []
-    for j in sample_rows(table.n_columns, min(table.n_columns, MOST_COLUMNS)).tolist():
-        values = table.column(j).values[rows]
-        _, own, counts = np.unique(values, return_inverse=True, return_counts=True)
-        if len(counts) > 1:
-            columns.append(j)
-            ranks.append(own)
-            chances.append((counts * (counts - 1)).sum() / (len(rows) * (len(rows) - 1)))
-    stacked = np.array(ranks, np.int32).reshape(-1, len(rows))
-    return Sample(columns, stacked, np.array(chances), classes[rows])
+    columns = sample_rows(table.n_columns, min(table.n_columns, MOST_COLUMNS)).tolist()
+    sample = _draw_sample(table, classes, columns, size)
+    scored = [
+        (_score(sample, key, table.n_rows), [sample.columns[i] for i in key])
+        for key in _candidate_keys(sample, table.n_rows)
+        if len(key) > 1 or not is_categorical[sample.columns[key[0]]]  # the models weigh a lone id
+    ]
+    score, key_columns = max(scored, key=lambda pair: (pair[0], len(pair[1])), default=(0, []))
+    if score < PROMISING:
+        return None
+    sample = _draw_sample(table, classes, sample.columns, max(FEWEST_CONFIRMING, 2 * size))
+    key = [sample.columns.index(j) for j in key_columns]
+    if _score(sample, key, table.n_rows) < CLEAR:
+        return None
+
+    def owners_by(key: list[int]) -> Array:
+        cells = (comparable(table.column(sample.columns[i])) for i in key)
+        return np.unique(row_hashes(cells, table.n_rows), return_inverse=True)[1]
+
+    customers = owners_by(key)
+    if not _are_customers(customers, classes, sample, key):
+        return None
+    shorter = _pruned(sample, key, table.n_rows)
+    return _joined(customers if shorter == key else owners_by(shorter), table, sample, shorter)
 
 
-def _candidate_keys(sample: Sample, n_rows: int) -> Iterator[list[int]]:
+def _draw_sample(table: Table, classes: Array, columns: list[int], size: int) -> _Sample:
+    """About `size` rows, which include those of any smaller sample."""
+    rows, rng = np.arange(table.n_rows), np.random.default_rng(0)
+    if size < table.n_rows:  # only rows of a rare class can show that its labels go together
+        rates = even_rates(np.bincount(classes), size).astype(np.float32)
+        rows = np.flatnonzero(rng.random(table.n_rows, np.float32) < rates.take(classes))
+    ranks = np.array([_ranks(table.column(j).values[rows]) for j in columns], np.int32)
+    varying = np.flatnonzero(ranks.any(axis=1))
+    ranks = ranks[varying]
+    squares = np.array([counts @ counts for counts in map(np.bincount, ranks)])
+    chances = (squares - len(rows)) / (len(rows) * (len(rows) - 1))
+    draws = rng.integers(2**62, size=len(rows) + len(ranks))
+    marks = draws.take(ranks) * (2 * draws[len(rows) :, None] + 1)
+    return _Sample([columns[i] for i in varying], ranks, marks, chances, classes[rows])
+
+
+def even_rates(counts: Array, size: int) -> Floats:
+    """Each class's chance to be among `size` rows that are spread as evenly as can be."""
+    ascending = np.sort(counts)
+    smaller = np.cumsum(ascending) - ascending
+    quota = ((size - smaller) / np.arange(len(counts), 0, -1)).max()
+    return np.asarray(np.minimum(quota / counts, 1))
+
+
+def _ranks(values: Array) -> Array:
+    """Each value's place among the distinct ones. Missing cells share the last."""
+    values = values.astype(np.float64)
+    values[np.isnan(values)] = np.inf
+    low, high = float(values.min()), float(values.max())
+    if high - low < len(values) and (np.floor(values) == values).all():  # these need no sort
+        codes = (values - low).astype(np.intp)
+        return np.asarray((np.bincount(codes) > 0).cumsum().take(codes) - 1)
+    order = np.argsort(values)
+    ordered, ranks = values[order], np.zeros(len(values), np.intp)
+    ranks[order[1:]] = (ordered[1:] != ordered[:-1]).cumsum()
+    return ranks
+
+
+def _candidate_keys(sample: _Sample, n_rows: int) -> Iterator[list[int]]:
     """Grow each start by the columns in which its pairs agree as well."""
-    seen = set()
-    for key in _starts(sample, n_rows):
-        for is_final in (False, True):
+    seen, by_chance = set(), sample.disagreement() or 1
+
+    def likeness(first: Array, second: Array) -> float:
+        return float(1 - (sample.classes[first] != sample.classes[second]).mean() / by_chance)
+
+    for start in _starts(sample, n_rows):
+        first, second = sample.pairs(start)
+        if len(first) < FEWEST_PAIRS:
+            continue
+        if len(start) == 1 and likeness(first, second) >= HIGH_LIKENESS:
+            yield start
+        # Many of these pairs may be strangers, who differ even in columns of the key.
+        others = sample.agreement(first, second)
+        others[start] = 0
+        least = max(0.8 * others.max(), CLEAR / math.sqrt(min(len(first), JUDGED_PAIRS)))
+        key = sorted([*start, *np.flatnonzero(others >= least).tolist()])
+        if tuple(key) in seen:
+            continue
+        seen.add(tuple(key))
+        if len(key) > len(start):
             first, second = sample.pairs(key)
             if len(first) < FEWEST_PAIRS:
-                break
-            agreement = sample.agreement(first, second)
-            # At first many pairs are strangers, and even a column of the key often differs.
-            best = np.delete(agreement, key).max(initial=0)
-            noise = LEAST_DEVIATIONS / math.sqrt(len(first))
-            least = NEARLY_ALWAYS if is_final else min(max(0.8 * best, noise), NEARLY_ALWAYS)
-            key = np.flatnonzero(agreement >= least).tolist()
-            if tuple(key) in seen:
-                break
-            if is_final:
-                seen.add(tuple(key))
-                yield key
+                continue
+            key = np.flatnonzero(sample.agreement(first, second) >= NEARLY_ALWAYS).tolist()
+        if likeness(first, second) >= (0 if sample.is_most(key) else HIGH_LIKENESS):
+            yield key
 
 
-def _starts(sample: Sample, n_rows: int) -> Iterator[list[int]]:
+def _starts(sample: _Sample, n_rows: int) -> Iterator[list[int]]:
     """Sets of columns in which few rows agree by chance: the finest alone, and random mixtures."""
     n_sampled = len(sample.classes)
     tied = np.flatnonzero(n_sampled - 1 - sample.ranks.max(axis=1, initial=0) >= FEWEST_PAIRS)
@@ -118,34 +177,102 @@ def _starts(sample: Sample, n_rows: int) -> Iterator[list[int]]:
         yield order[: np.count_nonzero(is_crowded) + 1].tolist()
 
 
-def _score(sample: Sample, key: list[int]) -> float:
-    """How clearly this key marks customers, or 0 if it does not."""
-    n_sampled = len(sample.classes)
-    sizes = np.unique(row_hashes(sample.ranks[key], n_sampled), return_counts=True)[1]
-    chance = (sizes * (sizes - 1)).sum() / (n_sampled * (n_sampled - 1))
-    if len(key) > 1 and chance < LEAST_EXCESS * sample.chances[key].prod():
-        return 0
-    is_most = len(key) > 1 and 2 * len(key) >= len(sample.columns)
+def _score(sample: _Sample, key: list[int], n_rows: int) -> float:
+    """How clearly this key marks customers, in standard errors, or 0 if it does not."""
+    is_most = sample.is_most(key)
+    sizes = np.unique(sample.marks[key].sum(axis=0), return_counts=True)[1]
     if len(sizes) < (FEWEST_CUSTOMERS if is_most else FEWEST_BY_FEW_COLUMNS):
         return 0
-    # Sorted by the finest column last, rows with unequal keys follow their nearest neighbours.
-    order = np.lexsort(sample.ranks[sorted(key, key=sample.chances.__getitem__)])
-    is_mate = ~np.diff(sample.ranks[key][:, order]).any(axis=0)
-    differs = sample.classes[order[1:]] != sample.classes[order[:-1]]
-    mates, neighbours = differs[is_mate], differs[~is_mate]
-    if len(mates) < FEWEST_PAIRS or not neighbours.any():
+    n_sampled = len(sample.classes)
+    chance = (sizes @ sizes - n_sampled) / (n_sampled * (n_sampled - 1))
+    if chance * n_rows < LEAST_REPEATED:
         return 0
-    likeness = 1 - mates.mean() / neighbours.mean()
-    error = differs.std() * math.sqrt(1 / len(mates) + 1 / len(neighbours))
-    deviations = float((neighbours.mean() - mates.mean()) / error)
-    least = LEAST_LIKENESS if is_most else LIKENESS_BY_FEW_COLUMNS
-    return deviations if likeness >= least and deviations >= LEAST_DEVIATIONS else 0
+    if len(key) > 1 and chance < LEAST_EXCESS * sample.chances[key].prod():
+        return 0
+    # Sorted by the finest column last, each key follows its nearest neighbour.
+    ranks = sample.ranks[sorted(key, key=sample.chances.__getitem__)]
+    order = np.lexsort(ranks.astype(np.min_scalar_type(n_sampled)))
+    owners = np.append(0, np.diff(ranks.take(order, axis=1)).any(axis=0).cumsum())
+    mates, neighbours = _disagreements(owners, sample.classes[order])
+    if len(mates) < FEWEST_CUSTOMERS or not neighbours.any():
+        return 0
+    gaps = neighbours - mates
+    least = LEAST_LIKENESS if is_most else HIGH_LIKENESS
+    if gaps.mean() < least * neighbours.mean():
+        return 0
+    return float(gaps.sum() / math.sqrt(gaps @ gaps))
 
 
-def _pruned(sample: Sample, key: list[int]) -> list[int]:
+def _are_customers(owners: Array, classes: Array, sample: _Sample, key: list[int]) -> bool:
+    """Whether enough rows repeat to mislead a model, and their owners are not like merchants.
+
+    A merchant has an id that tells all else in its key, and many rows of either class.
+    """
+    sizes = np.bincount(owners)
+    repeated, n_mates = 1 - len(sizes) / len(owners), sizes @ sizes / len(owners) - 1
+    if repeated < LEAST_REPEATED / (2 if n_mates >= MANY_MATES else 1):
+        return False
+    shares = (sample.ranks[key].max(axis=1) + 1) / len(np.unique(sample.marks[key].sum(axis=0)))
+    has_id = shares.max() >= NEARLY_ALWAYS and (shares >= MOSTLY).sum() <= MOST_MERCHANT_IDS
+    if sample.is_most(key) and not (has_id and n_mates >= MERCHANT_ROWS):
+        return True
+    return label_likeness(owners, classes) >= HIGH_LIKENESS
+
+
+def _disagreements(owners: Array, classes: Array) -> tuple[Floats, Floats]:
+    """For each owner of several rows, the chance that a row's label is not that of another.
+
+    The other is first one of the owner's own rows, and then one of the next owner's.
+    """
+    n_classes, sizes = int(classes.max()) + 1, np.bincount(owners)
+    cells, counts = np.unique(owners * n_classes + classes, return_counts=True)
+    holders = cells // n_classes
+    wanted = (holders + 1) % len(sizes) * n_classes + cells % n_classes
+    places = cells.searchsorted(wanted).clip(max=len(cells) - 1)
+    next_counts = np.where(cells[places] == wanted, counts[places], 0)
+    several = sizes > 1
+    own = np.bincount(holders, counts * (counts - 1))[several] / (sizes * (sizes - 1))[several]
+    across = np.bincount(holders, counts * next_counts) / (sizes * np.roll(sizes, -1))
+    return 1 - own, 1 - across[several]
+
+
+def _pruned(sample: _Sample, key: list[int], n_rows: int) -> list[int]:
     """The key without the columns that only part the rows of one customer, such as an age."""
     for i in sorted(key, key=sample.chances.__getitem__, reverse=True):
         rest = [other for other in key if other != i]
-        if rest and sample.agreement(*sample.pairs(rest))[i] < 1:
-            key = rest if _score(sample, rest) > _score(sample, key) else key
+        if rest and _is_as_good(sample, rest, key) and _score(sample, rest, n_rows) >= CLEAR:
+            key = rest
     return key
+
+
+def _is_as_good(sample: _Sample, shorter: list[int], key: list[int]) -> bool:
+    """Whether the rows that only the shorter key joins share labels about as often as the rest."""
+    first, second = sample.pairs(shorter)
+    is_joined = (sample.ranks[key][:, first] != sample.ranks[key][:, second]).any(axis=0)
+    differs = sample.classes[first] != sample.classes[second]
+    if is_joined.all() or not is_joined.any():
+        return False
+    halfway = (differs[~is_joined].mean() + sample.disagreement()) / 2
+    return bool(differs[is_joined].mean() < halfway)
+
+
+def _joined(customers: Array, table: Table, sample: _Sample, key: list[int]) -> Array:
+    """Join the customers whose rows mostly agree, as when any cell may change now and then."""
+    usual = np.flatnonzero(sample.agreement(*sample.pairs(key)) >= MOSTLY)
+    fine = [i for i in usual if sample.chances[i] * (customers.max() + 1) < FINE]
+    if len(fine) < 3 or set(fine) <= set(key):
+        return customers
+    with IMPORT_LOCK:
+        from scipy.sparse import coo_array
+        from scipy.sparse.csgraph import connected_components
+
+    cells = np.array([comparable(table.column(sample.columns[i])) for i in fine])
+    links = []
+    for column in cells:
+        order = np.argsort(column)
+        first, second = order[:-1], order[1:]
+        agree = (cells[:, first] == cells[:, second]).sum(axis=0) > max(MOSTLY * len(fine), 2)
+        links.append(customers[np.array([first[agree], second[agree]])])
+    starts, ends = np.hstack(links)
+    graph = coo_array((np.ones(len(starts)), (starts, ends)), (customers.max() + 1,) * 2)
+    return np.asarray(connected_components(graph, directed=False)[1], np.intp)[customers]

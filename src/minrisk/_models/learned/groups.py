@@ -68,15 +68,20 @@ def shuffled_groups(customers: Array | None, table: Table, target: Target) -> Ar
     return numbers[owners]
 
 
-def likeness_within(groups: Array, table: Table, classes: Array) -> Likeness:
-    sizes = np.bincount(groups)
+def label_likeness(groups: Array, classes: Array) -> float:
+    """From 0 if the labels in a group agree only by chance, to 1 if they always do."""
+    sizes = np.bincount(groups)[groups]
     _, cells, counts = np.unique(
         groups * (int(classes.max()) + 1) + classes, return_inverse=True, return_counts=True
     )
-    has_mates = sizes[groups] > 1
-    agreement = ((counts[cells] - 1)[has_mates] / (sizes[groups] - 1)[has_mates]).mean()
+    has_mates = sizes > 1
+    agreement = ((counts[cells] - 1)[has_mates] / (sizes - 1)[has_mates]).mean()
     chance = ((np.bincount(classes[has_mates]) / has_mates.sum()) ** 2).sum()
-    labels = float(np.clip((agreement - chance) / (1 - chance), 0, 1)) if chance < 1 else 1.0
+    return float(np.clip((agreement - chance) / (1 - chance), 0, 1)) if chance < 1 else 1.0
+
+
+def likeness_within(groups: Array, table: Table, classes: Array) -> Likeness:
+    labels = label_likeness(groups, classes)
     if labels > HIGH_LIKENESS:
         return Likeness(labels, labels)
     step = -(-table.n_columns // MOST_COLUMNS)

@@ -11,7 +11,7 @@ from ..._inputs.table import Table
 from ..._kernels.types import Array, Floats
 from ..columns.edges import quantile_edges, sample_rows
 
-GLANCE_ROWS, JUDGED_ROWS = 256, 2**17
+GLANCE_ROWS, JUDGED_ROWS = 128, 2**17
 FEWEST_NUMBERS = 50
 MOST_GAP = 20  # between running numbers, on average: a sample of the rows still counts
 LEAST_DISTINCT = 0.99
@@ -21,7 +21,7 @@ CUT_OFFS = (*np.arange(0.3, 0.96, 0.05).tolist(), 0.97, 0.98, 0.99)
 RECENT_SHARE = 0.05
 PSEUDO_ROWS = 10
 CLEAR = 6.0  # nats by which two stretches differ, beyond one for each class
-LEAST_SETBACK = 0.05  # as a share of the greatest gain
+LEAST_SETBACK, MOST_SHOCKS = 0.05, 0.1  # as shares of the greatest gain
 SORTED = 0.05  # changes of class from one row to the next, as a share of those by chance
 
 
@@ -99,7 +99,8 @@ def _is_sorted_by_class(values: Array, classes: Array, customers: Array | None) 
 def _has_trend(values: Array, target: Target) -> bool:
     """Whether the latest rows foretell later ones better than all earlier rows do.
 
-    That must be clearly so at some cut-off, and clearly wrong at none.
+    That must be clearly so at some cut-off, and clearly wrong at none. The gain must also dwarf
+    the passing shocks, or the last of those would be taken for a trend.
     """
     rows = np.flatnonzero(np.isfinite(values))
     rows = rows[sample_rows(len(rows), JUDGED_ROWS)] if len(rows) > JUDGED_ROWS else rows
@@ -125,7 +126,19 @@ def _has_trend(values: Array, target: Target) -> bool:
             gains.append(gain)
         elif gain < 0 and _differ(recent, later) and _differ(before[start], recent):
             setbacks.append(-gain)
-    return max(setbacks) < LEAST_SETBACK * max(gains)
+    gain = max(gains)
+    return max(setbacks) < LEAST_SETBACK * gain and _shocks(counts) < MOST_SHOCKS * gain
+
+
+def _shocks(counts: Floats) -> float:
+    """By how many nats a row neighbouring stretches differ, beyond what chance could explain."""
+    first, second = counts[:-1], counts[1:]
+    sizes = first.sum(axis=1, keepdims=True), second.sum(axis=1, keepdims=True)
+    shares = (first + second) / (sizes[0] + sizes[1])
+    variances = shares * (1 / sizes[0] + 1 / sizes[1])
+    squares = ((first / sizes[0] - second / sizes[1]) ** 2)[shares > 0] / variances[shares > 0]
+    freedom = len(squares) - len(first)
+    return float((squares.sum() - freedom - np.sqrt(3 * freedom)) / (2 * counts.sum()))
 
 
 def _differ(first: Floats, second: Floats) -> bool:

@@ -16,6 +16,7 @@ from ..columns.choosing import choose_kinds
 from ..columns.settings import AxisSettings
 from .customers import find_customers
 from .groups import ids_of_groups, likeness_within, shuffled_groups
+from .identifiers import check_are_categories, without_lone_categories
 from .local import LocalColumn
 from .times import passing_times
 from .weighing import in_observations, varies_within_a_class, without_giants
@@ -86,40 +87,36 @@ def _written_out(weights: RowWeights, classes: Array, n_columns: int) -> tuple[A
 
 def prepare(observed: Observed, settings: AxisSettings) -> Prepared:
     """Find the customers, weigh the rows, and set the times and ids aside."""
-    batch, weights, customers = observed
+    batch, weights, labels = observed
     table, classes = batch.table, batch.target.codes
     is_categorical = [kind is Categorical for kind in choose_kinds(batch, settings)]
-    if customers is None:
+    if labels is None:
         customers = find_customers(table, classes, is_categorical)
     else:
-        customers = _given_customers(customers)
+        customers = _given_customers(labels)
 
-    independent = target = _reweighed(batch.target, in_observations(weights, classes))
-    class_weights = batch.target.class_weights
-    if weights is not None:
-        class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
-    ids, keeps_ids = list[int](), False
+    target = _reweighed(batch.target, in_observations(weights, classes))
+    ids, local_ids = list[int](), list[LocalColumn]()
     if customers is not None:
         likeness = likeness_within(customers, table, classes)
-        weights = without_giants(weights, classes, customers, likeness.rows)
-        class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
-        target = _reweighed(target, in_observations(weights, classes, customers, likeness.rows))
         ids = ids_of_groups(customers, table, is_categorical)
         # A table of ids that each have one label would be a list of people and their labels.
         is_small = table.n_rows < MOST_PERSONAL_ROWS * (customers.max() + 1)
-        keeps_ids = not (is_small and likeness.labels > PERSONAL_LIKENESS)
+        if not (is_small and likeness.labels > PERSONAL_LIKENESS):
+            local_ids = [LocalColumn(j, table.column(j), True, target, None) for j in ids]
+        weights = without_giants(weights, classes, customers, likeness.rows)
+        target = _reweighed(target, in_observations(weights, classes, customers, likeness.rows))
 
     groups = None
     if customers is not None or (weights and varies_within_a_class(weights.importance, classes)):
         groups = shuffled_groups(customers, table, target)
     times = passing_times(table, target, is_categorical, customers)
-
-    local = [LocalColumn(j, table.column(j), False, target, customers) for j in times]
-    if keeps_ids:
-        local += [LocalColumn(j, table.column(j), True, independent, None) for j in ids]
-    table = _set_aside(table, times, ids)
-    schema = batch.schema if table is batch.table else Schema.of(table)
-    return Prepared(Training(Batch(table, target, schema), groups), class_weights, local)
+    local = [LocalColumn(j, table.column(j), False, target, customers) for j in times] + local_ids
+    lasting = _set_aside(batch, settings, is_categorical, times, ids)._replace(target=target)
+    if weights is None:
+        return Prepared(Training(lasting, groups), batch.target.class_weights, local)
+    class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
+    return Prepared(Training(lasting, groups), class_weights, local)
 
 
 def _given_customers(labels: Array) -> Array | None:
@@ -138,13 +135,25 @@ def _reweighed(target: Target, weights: Floats | None) -> Target:
     return weigh_classes(target.classes, target.codes, weights)
 
 
-def _set_aside(table: Table, times: list[int], ids: list[int]) -> Table:
-    """The table with its ids blank. Of each time, it keeps only whether it is missing."""
-    if not times and not ids:
-        return table
-    columns = [table.column(j) for j in range(table.n_columns)]
+def _set_aside(
+    batch: Batch,
+    settings: AxisSettings,
+    is_categorical: list[bool],
+    times: list[int],
+    ids: list[int],
+) -> Batch:
+    """The batch without what names a person. Of each time, it keeps only whether it is missing."""
+    table = batch.table
+    changed = {j: Column(np.full(table.n_rows, np.nan, np.float32)) for j in ids}
+    for j, kind in enumerate(settings.kinds(batch.schema)):
+        if is_categorical[j] and kind is None and j not in ids:
+            if (column := without_lone_categories(table.column(j))) is not None:
+                changed[j] = column
+    check_are_categories(batch, settings, sorted(changed))
     for j in times:
-        columns[j] = Column(np.where(columns[j].missing(), np.float32("nan"), np.float32(0)))
-    for j in ids:
-        columns[j] = Column(np.full(table.n_rows, np.nan, np.float32))
-    return Table(columns, table.names, table.name)
+        changed[j] = Column(np.where(table.column(j).missing(), np.float32("nan"), np.float32(0)))
+    if not changed:
+        return batch
+    columns = [changed[j] if j in changed else table.column(j) for j in range(table.n_columns)]
+    table = Table(columns, table.names, table.name)
+    return batch._replace(table=table, schema=Schema.of(table))

@@ -9,6 +9,7 @@ from ..._kernels import isa, statistics
 from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
 from ..columns.reading import kernel_input
+from ..learned.customers import even_rates
 from ..learned.training import Training
 from .copies import MOST_COPIES, observation_weights, repeats_are_copies, row_keys
 
@@ -97,10 +98,7 @@ def _choose_rows(target: Target, size: int) -> tuple[Array, Floats]:
     counts = np.bincount(classes, minlength=len(target.classes))
     if len(classes) <= size:
         return np.arange(len(classes)) if present is None else present, np.ones(len(counts))
-    ascending = np.sort(counts)
-    smaller = np.cumsum(ascending) - ascending
-    quota = ((size - smaller) / np.arange(len(counts), 0, -1)).max()
-    rates = np.minimum(quota / counts, 1)
+    rates = even_rates(counts, size)
     rng, step = np.random.default_rng(0), 2**16
     parts = (classes[start : start + step] for start in range(0, len(classes), step))
     rows = np.flatnonzero(np.concatenate([rng.random(len(part)) < rates[part] for part in parts]))

@@ -41,6 +41,8 @@ def weigh_columns(columns: list[CountedColumn], sample: Sample) -> ColumnEvidenc
         columns = [_emptied(c) if j in useless else c for j, c in enumerate(columns)]
         blend = _Blend(columns, sample)
         parameters = blend.best_parameters()
+    if sample.folds is not None:
+        parameters *= blend.credibility(parameters)
     weights, slopes, intercepts = blend.unpack(parameters)
     tables = []
     for j, column in enumerate(columns):
@@ -186,6 +188,12 @@ class _Blend:
 
     def loss(self, parameters: Floats) -> float:
         return self.sample.posterior(self.row_evidence(parameters))[1]
+
+    def credibility(self, parameters: Floats) -> float:
+        """From 0 if these parameters gain what they would on noise, to 1 if they gain twice that."""
+        freedom = (1 - self.ridge * self.units**2)[parameters != 0].sum()
+        gain = self.loss(np.zeros_like(parameters)) - self.loss(parameters)
+        return float(np.clip(2 * gain / freedom - 1, 0, 1)) if freedom > 0 else 0.0
 
     def loss_and_gradient(self, scaled: Floats) -> tuple[float, Floats]:
         parameters, sample = scaled * self.units, self.sample
