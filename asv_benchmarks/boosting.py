@@ -72,10 +72,15 @@ def shown(ratios: Any) -> list[str]:
 
 
 def compare_on(name: str) -> list[float]:
-    split = X, y, *_ = tables.load(name)
-    fits = [partial(ours, kind) for kind in (minrisk.TreeAugmentedBayes, minrisk.BoostedBayes)]
-    fits += [peers.catboost, peers.lightgbm, peers.lightgbm_on_target_codes]
-    pairs, boosted, catboost, *both = filter(None, (result_of(fit, split) for fit in fits))
+    split = X, y, X_test, y_test = tables.load(name)
+    pairs, boosted = (
+        result_of(partial(ours, kind), split)
+        for kind in (minrisk.TreeAugmentedBayes, minrisk.BoostedBayes)
+    )
+    assert pairs is not None and boosted is not None
+    numeric = peers.without_times(X), y, peers.without_times(X_test), y_test
+    fits = [peers.catboost, peers.lightgbm, peers.lightgbm_on_target_codes]
+    catboost, *both = filter(None, (result_of(fit, numeric) for fit in fits))
     lightgbm = min(both)
     ratios = [
         boosted.log_loss / min(lightgbm.log_loss, catboost.log_loss),
@@ -119,6 +124,8 @@ def main(names: list[str]) -> None:
     for title, group in groups.items():
         means = gmean(np.array([compare_on(name) for name in group]))
         print_row(f"**Geometric mean, {title}**", *[""] * 5, *shown(means))
+    for name in [] if names else tables.SPLIT_AS_IN_USE:
+        compare_on(name)
 
 
 if __name__ == "__main__":

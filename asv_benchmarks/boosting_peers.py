@@ -19,6 +19,14 @@ def _text_columns(X: Any) -> list[str]:
     return list(X.select_dtypes("category"))
 
 
+def without_times(X: Any) -> Any:
+    """With each time as a number, since neither peer takes times."""
+    times = X.select_dtypes(["datetime", "datetimetz"])
+    return X.assign(
+        **{name: column.astype("int64").astype(float) for name, column in times.items()}
+    )
+
+
 def lightgbm(X: Any, y: Any) -> Prepare:
     import lightgbm
 

@@ -70,6 +70,25 @@ def hotel() -> tuple[Any, Any]:
     return X, requests > 0
 
 
+def later_flights() -> tuple[Any, Any, Any]:
+    """Flights of January to June with their timestamp, tested on July and August."""
+    import pandas as pd
+
+    X, delay = from_r("nycflights13", "flights", "arr_delay")
+    X = X[X["month"] <= 8].sample(100_000, random_state=0)
+    X["time"] = pd.to_datetime(X["time_hour"], utc=True)
+    X["weekday"] = pd.to_datetime(X[["year", "month", "day"]]).dt.weekday
+    timetable = ["time", "weekday", "sched_dep_time", "sched_arr_time"]
+    columns = [*timetable, "carrier", "origin", "dest", "distance"]
+    return X[columns], delay[X.index] > 15, X["month"] > 6
+
+
+def new_patients() -> tuple[Any, Any, Any]:
+    """Up to five yearly rows of each person, tested on other people: whether they saw a doctor."""
+    X, visits = from_r("COUNT", "rwm5yr", "docvis", "hospvis")
+    return X.astype({"id": "category"}), visits > 0, X["id"] % 10 < 3
+
+
 Loader = Callable[[], tuple[Any, Any]]
 # The models' constants were chosen on these.
 TUNED_ON: dict[str, Loader] = {
@@ -90,26 +109,42 @@ HELD_OUT: dict[str, Loader] = {
     "happiness": partial(from_r, "wooldridge", "happiness", "happy", "vhappy"),
     "cells": partial(from_r, "modeldata", "cells", "class", "case"),
 }
+# These say which rows are for testing, since a random split would flatter every model.
+SPLIT_AS_IN_USE = {"flights by time": later_flights, "patients by person": new_patients}
 
 
 def load(name: str) -> tuple[Any, Any, Any, Any]:
-    """Training rows and classes, then the 30% for testing. Columns are floats or categories."""
-    import pandas as pd
+    """Training rows and classes, then those for testing: a random 30%, unless the table says."""
     from sklearn.model_selection import train_test_split
 
-    given, labels = (TUNED_ON | HELD_OUT)[name]()
+    if name in SPLIT_AS_IN_USE:
+        given, labels, tested = SPLIT_AS_IN_USE[name]()
+        (X, y), is_tested = _prepared(given, labels), np.asarray(tested)
+        return X[~is_tested], y[~is_tested], X[is_tested], y[is_tested]
+    X, y = _prepared(*(TUNED_ON | HELD_OUT)[name]())
+    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+    return X, y, X_test, y_test
+
+
+def _prepared(given: Any, labels: Any) -> tuple[Any, Any]:
+    """Columns that are floats, times or categories, and classes that are numbered from 0."""
+    import pandas as pd
+
+    def converted(column: Any) -> Any:
+        if pd.api.types.is_numeric_dtype(column):
+            return column.astype(float)
+        if pd.api.types.is_datetime64_any_dtype(column):
+            return column
+        return column.astype(str).mask(column.isna()).astype("category")
+
     X = pd.DataFrame(
         {
-            f"c{j}": column.astype(float)
-            if pd.api.types.is_numeric_dtype(column)
-            else column.astype(str).mask(column.isna()).astype("category")
+            f"c{j}": converted(column)
             for j, (_, column) in enumerate(given.reset_index(drop=True).items())
             if column.nunique() > 1
         }
     )
-    y = np.unique(np.asarray(labels), return_inverse=True)[1]
-    X, X_test, y, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
-    return X, y, X_test, y_test
+    return X, np.unique(np.asarray(labels), return_inverse=True)[1]
 
 
 def judge(proba: Any, y: Any, y_train: Any) -> tuple[float, float]:

@@ -19,7 +19,8 @@ def explain(model: Any, X: Any) -> Floats:
     """Each column's log-likelihood for each class: (rows, columns, classes).
 
     Summed over the columns and added to the log priors, it gives the log-posterior up to a
-    constant. A missing cell gives 0, except in `BoostedBayes`, where it may be evidence.
+    constant. A missing cell or a new category gives 0, except in `BoostedBayes`. There being
+    missing may be evidence, and a column that is averaged out still gets a part.
 
     Args:
         model: A fitted `NaiveBayes`, `TreeAugmentedBayes` or `BoostedBayes`.

@@ -23,7 +23,7 @@ PLANS = {2000: (5, 5, 10.0), 6000: (3, 3, 3.0), np.inf: (7, 1, 3.0)}
 LEAST_GAIN = 5.0
 EXTRA_SHARE = 0.2  # more tables, for the rows that come back
 # With max_tables=None, a fit goes beyond USUAL_TABLES only if the last STRETCH of them cut the
-# held-out loss by CLEAR_GAIN nats a row. It then goes on while each stretch cuts it by FURTHER_GAIN.
+# held-out loss by CLEAR_GAIN nats a row. It then goes on while each stretch gains FURTHER_GAIN.
 USUAL_TABLES, STRETCH = 1024, 256
 CLEAR_GAIN, FURTHER_GAIN = 0.01, 0.001
 MOST_TABLES, MOST_NUMBERS = 8192, 2**25  # the numbers in all cells, which grow with the classes

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..._formula import Formula, Questions
+from ..._formula import Formula, Lookup, Questions
 from ..._inputs.schema import Schema
 from ..._kernels.baseline import TABLE_DEPTH
 from ..._kernels.types import Array, Floats
@@ -111,7 +111,9 @@ class BoostedTables(NamedTuple):
             np.concatenate([self.yes_shares, np.zeros(questions.shape[:2])]),
             np.concatenate([self.cells, cells]),
         )
-        return Formula(len(self.axes), (term,) if self.pairs is None else (self.pairs.term(), term))
+        if self.pairs is None:
+            return Formula(len(self.axes), (term,))
+        return Formula(len(self.axes), (_without_empty_tables(self.pairs.term()), term))
 
     def _priors(self) -> Floats:
         return np.asarray(self.class_weights / self.class_weights.sum())
@@ -184,6 +186,18 @@ class BoostedTables(NamedTuple):
             return tables
         sample = sample_from_shares(readings, questions, tables.yes_shares)
         return tables._replace(readings=with_unknown_bytes(readings, axes))._averaged(sample)
+
+
+def _without_empty_tables(term: Lookup) -> Lookup:
+    """The same evidence, from only the tables that give any and the codings that they need."""
+    kept = [pair for pair in zip(term.groups, term.tables(), strict=True) if pair[1].any()]
+    used = sorted({c for group, _ in kept for c in group})
+    places, n_classes = {c: place for place, c in enumerate(used)}, term.cells.shape[1]
+    return Lookup(
+        [term.codings[c] for c in used],
+        [tuple(places[c] for c in group) for group, _ in kept],
+        np.vstack([term.cells[:0], *(table.reshape(-1, n_classes) for _, table in kept)]),
+    )
 
 
 def _stored_tables(
