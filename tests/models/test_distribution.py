@@ -148,7 +148,7 @@ def test_monte_carlo_is_seeded_and_its_error_is_honest():
 def test_a_product_of_tables_against_enumeration():
     rng, cost = np.random.default_rng(0), np.array([[0, 1], [2, 0.5], [3, 0]])
     X, y = rng.integers(0, 3, (50, 3)), rng.integers(0, 3, 50)
-    model = NaiveBayes(kinds={1: "categorical"}, cost=cost).fit(X, y)
+    model = NaiveBayes(kinds={1: "categorical"}, alpha=1, cost=cost).fit(X, y)
     tables = [(c + 1) / (c + 1).sum(axis=1, keepdims=True) for c in model.counts_.values()]
     joint = np.einsum("k,ka,kb,kc->abck", model.priors_, *tables)
     assert model.bayes_risk() == Estimate(approx((joint @ cost).min(axis=-1).sum()))

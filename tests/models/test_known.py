@@ -13,7 +13,7 @@ from sklearn.base import clone
 from sklearn.model_selection import cross_val_score
 
 import minrisk
-from minrisk import LDA, Cost, DataWarning, Estimate, KnownBayes, decision_boundaries
+from minrisk import LDA, Cost, Estimate, KnownBayes, decision_boundaries
 
 needs_newer_kind = pytest.mark.skipif(not hasattr(stats, "Mixture"), reason="an older SciPy")
 
@@ -190,8 +190,10 @@ def test_labels_costs_and_copies():
         assert twin.predict(X).tolist() == ["approve", "block"]
     assert minrisk.Policy(model, cost).fit(X).predict(X).tolist() == ["approve", "block"]
     assert_allclose(model.set_params(likelihoods=laws).predict_proba(X), [[0.01, 0.99]] * 2)
-    with pytest.warns(DataWarning, match="sorted classes"):
+    with pytest.raises(ValueError, match="the priors"):
         KnownBayes(laws, priors=[0.99, 0.01])
+    with pytest.raises(ValueError, match="the rows of cost"):
+        KnownBayes(laws, cost=[[0, 1], [5, 0]])
     plain = known(stats.norm(0), stats.norm(9), cost=Cost.zero_one())
     assert_array_equal(cross_val_score(clone(plain), *plain.sample(30, rng=0), cv=2), 1)
 

@@ -104,7 +104,7 @@ class TestTables:
             assert_allclose(twin.predict_proba([["positive"]]), [[90 / 110, 20 / 110]])
         labelled = pd.Series({"positive": "ill", "negative": "well"})
         assert_allclose(model.rates_of(labelled), [[0.9, 0.1], [0.2, 0.8]])
-        with pytest.warns(DataWarning, match="order of the sorted categories"):
+        with pytest.raises(ValueError, match="rule is a plain array"):
             model.rates_of(["ill", "well"])
         assert_array_equal(model.partial_fit([["negative"]], ["ill"]).counts_, [[11, 90], [80, 20]])
 
@@ -121,7 +121,7 @@ class TestTables:
         for layout in (named, {"categories": {0: [True, False]}, "bins": [40, 60]}):
             model = HistogramBayes.from_counts(counts, **layout)
             assert_allclose(model.predict_proba([[True, 50]]), [[1 / 8, 7 / 8]])
-        with pytest.warns(DataWarning, match="taken for 'age'"):
+        with pytest.raises(ValueError, match="could be 'age' or 'sex'"):
             HistogramBayes.from_counts(
                 counts[..., :2], categories={"sex": ["f", "m"]}, bins={"age": [40]}
             )

@@ -13,12 +13,15 @@ from .._inputs.batch import Batch
 from .._inputs.messages import show
 from .._inputs.schema import Schema
 from .._kernels.types import Array, Floats
+from .._libraries import IMPORT_LOCK
 from .base.generative import Generative
 from .base.likelihood import Likelihood
 from .base.summary import Summary
+from .columns.angles import share_a_turn
 from .columns.family import Axis
 from .columns.laws import Law, line_of
 from .columns.line import Line
+from .gaussians.densities import LOG_TWO_PI, Gaussians
 from .given import rows_by_class
 
 
@@ -47,6 +50,11 @@ class Laws(NamedTuple):
         ]
         return [kind() for kind in kinds]
 
+    def by_column(self) -> list[tuple[Law, ...]]:
+        """For each column, the law that covers it in each class."""
+        spread = ([law for law in laws for _ in range(law.width)] for laws in self.by_class)
+        return list(zip(*spread, strict=True))
+
     def log_likelihood(self, rows: Floats) -> Floats:
         scores = np.zeros((len(self.by_class), len(rows)))
         for total, laws in zip(scores, self.by_class, strict=True):
@@ -60,10 +68,39 @@ class Laws(NamedTuple):
             rows[y == k] = np.hstack([law.draw(n, rng) for law in self.by_class[k]])
         return list(rows.T)
 
+    def is_normal(self) -> bool:
+        return all(law.normal() is not None for laws in self.by_class for law in laws)
+
+    def gaussians(self) -> Gaussians:
+        """The classes' distributions, if `is_normal`, as exact risks and bridges need them."""
+        with IMPORT_LOCK:
+            from scipy.linalg import block_diag
+
+        parts = [list(filter(None, map(Law.normal, laws))) for laws in self.by_class]
+        means = np.array([np.concatenate([mean for mean, _ in own]) for own in parts])
+        covariances = np.array([block_diag(*(block for _, block in own)) for own in parts])
+        roots = np.linalg.cholesky(np.linalg.inv(covariances))
+        peaks = np.linalg.slogdet(roots)[1] - means.shape[1] * LOG_TWO_PI / 2
+        scales = np.sqrt(covariances.diagonal(axis1=1, axis2=2).mean(axis=0))
+        return Gaussians(means, roots, peaks, scales)
+
     def line(self) -> Line | None:
         laws = [law for own in self.by_class for law in own]
         is_single = len(laws) == len(self.by_class) and all(law.is_plain for law in laws)
         return line_of(laws) if is_single else None
+
+
+def _check_same_columns(laws: Laws, names: list[str]) -> None:
+    first = laws.axes()
+    for k, name in enumerate(names):
+        if len(own := laws.axes(k)) != len(first):
+            raise ValueError(f"{name} has {len(own)} columns, but {names[0]} has {len(first)}")
+        for j, axis in enumerate(own):
+            if axis.kind != first[j].kind:
+                raise ValueError(
+                    f"column {j} is {axis.kind} in {name} and {first[j].kind} in {names[0]}, "
+                    "but a probability cannot be compared with a density"
+                )
 
 
 class KnownBayes(Generative[Any]):
@@ -100,28 +137,22 @@ class KnownBayes(Generative[Any]):
         return self
 
     @staticmethod
-    def _summary_of(likelihoods: Any, *stakes: Any) -> Summary:
+    def _summary_of(likelihoods: Any, cost: Any = None, priors: Any = None) -> Summary:
         if not isinstance(likelihoods, Mapping):
             raise TypeError(
                 "likelihoods must be a dict from each class to its distribution, not "
                 f"{show(likelihoods)}"
             )
-        given, classes = rows_by_class(likelihoods, None, "likelihoods", *stakes)
+        given, classes = rows_by_class(likelihoods, None, "likelihoods", cost, priors)
         names = [f"likelihoods[{show(label)}]" for label in classes]
         listed = [own if isinstance(own, list | tuple) and own else [own] for own in given]
         laws = Laws(
             [[Law(each, name) for each in own] for own, name in zip(listed, names, strict=True)]
         )
-        first = laws.axes()
-        for k, name in enumerate(names):
-            if len(own := laws.axes(k)) != len(first):
-                raise ValueError(f"{name} has {len(own)} columns, but {names[0]} has {len(first)}")
-            for j in (j for j, axis in enumerate(own) if axis.kind != first[j].kind):
-                raise ValueError(
-                    f"column {j} is {own[j].kind} in {name} and {first[j].kind} in {names[0]}, "
-                    "but a probability cannot be compared with a density"
-                )
-        return Summary(Schema(tuple("number" for _ in first)), classes, laws)
+        _check_same_columns(laws, names)
+        for column in laws.by_column():
+            share_a_turn([law.source for law in column])
+        return Summary(Schema(("number",) * len(laws.axes())), classes, laws)
 
     def _summarise(self, batch: Batch) -> NoReturn:
         raise TypeError("KnownBayes learns nothing from rows")
@@ -129,8 +160,13 @@ class KnownBayes(Generative[Any]):
     def _likelihood(self, statistics: Laws) -> Likelihood:
         axes = statistics.axes()
         term = Computed(statistics.log_likelihood, len(statistics.by_class))
+        is_normal = len(axes) > 1 and statistics.is_normal()  # one column has its line
         return Likelihood(
-            Formula(len(axes), (term,)), axes, statistics.draw, line=cache(statistics.line)
+            Formula(len(axes), (term,)),
+            axes,
+            statistics.draw,
+            line=cache(statistics.line),
+            gaussians=cache(statistics.gaussians) if is_normal else None,
         )
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -146,7 +182,7 @@ class KnownBayes(Generative[Any]):
     def __getstate__(self) -> dict[str, Any]:
         """With the distributions that are in use, even if the user's dict has changed since."""
         state, fitted = self._state(None), self._require_fit()
-        sources = ([law.source for law in own] for own in fitted.summary.statistics.by_class)
+        sources = ([law.given for law in own] for own in fitted.summary.statistics.by_class)
         return state | {"fitted": dict(zip(fitted.classes.tolist(), sources, strict=True))}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:

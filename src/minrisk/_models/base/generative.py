@@ -1,6 +1,5 @@
 """Models that describe a whole distribution, and so can sample it and give any rule's risk."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -32,7 +31,7 @@ class Generative(Normalised[S]):
         columns = [
             axis.values(content, codes, rng.random(n), False) for axis, content, codes in parts
         ]
-        return cells.assemble(columns, replace(fitted.schema, zoned={})), fitted.classes[y]
+        return cells.assemble(columns, fitted.schema), fitted.classes[y]
 
     def bayes_risk(self, *, rng: Any = 0) -> Estimate:
         """R*: the least risk of any rule, if the data follow this model.

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 
+from ..._decision.cost_table import CostTable
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
 from ..columns import cells
+from .bridges import Bridges
 from .exact_rates import exact_rates
 from .fitted import FittedModel
 from .rules import Asker
 
 MOST_CELLS = 2**21  # of a product of tables; a joint table is always enumerated
 DRAWS = 200_000
+FEW_DRAWS = 500  # an estimate that rests on fewer than this may have missed what matters
 CORNER_ROWS = 2**12  # how many drawn cells are probed one column at a time
 
 
@@ -26,7 +29,8 @@ class Estimate:
 
     Args:
         value: The risk.
-        standard_error: That of a Monte Carlo estimate; 0 when exact.
+        standard_error: That of a Monte Carlo estimate, allowing for costly rows too rare to have
+            been drawn; 0 when exact.
         method: "exact" or "monte carlo".
 
     >>> minrisk.HistogramBayes.from_counts([[3, 1], [1, 3]], bins=[0]).bayes_risk().method
@@ -65,6 +69,8 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
     fitted: FittedModel = model._require_fit()
     costs = fitted.fixed_costs(purpose)
     axes, priors = fitted.likelihood.axes, fitted.effective_priors
+    if rule is model and not excess:
+        rule = None
     best = Asker(model, fitted, costs)
     asker = best if rule is None else Asker(rule, fitted, costs)
 
@@ -77,43 +83,114 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
     if (exact := exact_risk(asker)) is not None:
         return Estimate(max(exact - (exact_risk(best) or 0), 0) if excess else exact)
 
+    # What even a rule that knew the class would pay is known exactly, and would only add noise.
+    unavoidable, avoidable = _split_costs(costs)
+    base = 0.0 if excess else float(priors @ unavoidable)
+
     def losses(codes: list[Array], n_probed: int) -> Floats:
         """The conditional risk of the rule in each cell, or of the best action without a rule."""
         rows = cells.corner_rows(axes, fitted.schema, codes, set())
-        risks = fitted.infer(rows, prediction.RISKS, costs)
+        risks = fitted.infer(rows, prediction.RISKS, avoidable)
         least: Floats = risks.min(axis=1)
         if rule is None:
             return least
-        return np.asarray(
-            risks[np.arange(len(risks)), asker.actions(codes, n_probed)] - excess * least
-        )
+        own = risks[np.arange(len(risks)), asker.actions(codes, n_probed)]
+        return np.asarray(own - least if excess else own)
 
     if _can_be_listed(fitted):
         parts = _possible_cells(fitted, priors)
-        return Estimate(float(sum(p @ priors @ losses(codes, len(p)) for codes, p in parts)))
-    rng = np.random.default_rng(rng)
-    drawn = np.concatenate(
-        [losses(draw_rows(fitted, n, rng)[0], n_probed) for n, n_probed in _batches(asker)]
-    )
-    error = drawn.std(ddof=1) / np.sqrt(DRAWS) if np.isfinite(drawn).all() else 0
-    return Estimate(float(drawn.mean()), float(error), "monte carlo")
+        return Estimate(base + float(sum(p @ priors @ losses(codes, len(p)) for codes, p in parts)))
+    if rule is model:
+        return Estimate(0.0, 0.0, "monte carlo")
+    value, error, is_thorough = _monte_carlo(fitted, asker, losses, np.random.default_rng(rng))
+    if np.isfinite(value) and not (is_thorough and rule is None):
+        # Allow for one more draw, with the worst loss. Another rule may go wrong anywhere.
+        worst = np.where(np.isfinite(avoidable.matrix), avoidable.matrix, 0)[priors > 0].max()
+        error = float(np.hypot(error, worst / DRAWS))
+    return Estimate(base + value, error, "monte carlo")
+
+
+def _split_costs(costs: CostTable) -> tuple[Floats, CostTable]:
+    """Each class's least cost, and the table of what each action costs beyond that."""
+    least = costs.matrix.min(axis=1)
+    least = np.where(np.isfinite(least), least, 0)
+    if not least.any():
+        return least, costs
+    return least, CostTable(costs.classes, costs.actions, costs.matrix - least[:, None])
+
+
+def _monte_carlo(
+    fitted: FittedModel,
+    asker: Asker,
+    losses: Callable[[list[Array], int], Floats],
+    rng: np.random.Generator,
+) -> tuple[float, float, bool]:
+    """The mean loss, its standard error, and whether the draws sought out the classes' borders."""
+    batches = list(_batches(asker))
+    drawn = np.concatenate([losses(draw_rows(fitted, n, rng)[0], probed) for n, probed in batches])
+    if not np.isfinite(drawn).all():
+        return float(drawn.mean()), 0.0, False
+    bridges = _bridges_of(fitted) if _effective_number(drawn) < FEW_DRAWS else None
+    if bridges is not None:
+        parts = []
+        for n, _ in batches:
+            rows, by_class = bridges.draw(n, rng)
+            weights = by_class @ fitted.effective_priors
+            parts.append(weights * np.where(weights > 0, losses(list(rows.T), 0), 0))
+        drawn = np.concatenate(parts)
+    unit = float(drawn.max())  # the squares of tiny losses would underflow
+    if not 0 < unit < np.inf:
+        return unit, 0.0, False
+    error = unit * float((drawn / unit).std(ddof=1) / np.sqrt(DRAWS))
+    is_thorough = bridges is not None and _effective_number(drawn) >= FEW_DRAWS / 10
+    return float(drawn.mean()), error, is_thorough
+
+
+def _effective_number(losses: Floats) -> float:
+    """How many draws carry their sum."""
+    if not (unit := losses.max()) > 0:
+        return 0.0
+    return float((losses / unit).sum() ** 2 / ((losses / unit) ** 2).sum())
+
+
+def _bridges_of(fitted: FittedModel) -> Bridges | None:
+    gaussians = fitted.likelihood.gaussians
+    if gaussians is None or not fitted.class_weights.all() or "empty" in fitted.schema.contents:
+        return None
+    return Bridges.between(gaussians())
 
 
 def estimate_rates(fitted: FittedModel, rule: Any, rng: Any, purpose: str) -> Floats:
     """P(action | class), with NaN for a class that has no rows yet."""
     asker, has_rows = Asker(rule, fitted, fitted.fixed_costs(purpose)), fitted.class_weights > 0
-    n_actions, draw = len(asker.costs.actions), fitted.likelihood.draw
     if (rates := exact_rates(fitted, asker, has_rows)) is None:
-        rates, rng = np.zeros((len(has_rows), n_actions)), np.random.default_rng(rng)
         if _can_be_listed(fitted):
+            rates = np.zeros((len(has_rows), len(asker.costs.actions)))
             for codes, likelihoods in _possible_cells(fitted, has_rows):
                 np.add.at(rates.T, asker.actions(codes, len(likelihoods)), likelihoods)
-        elif draw is not None:
-            for k in np.flatnonzero(has_rows):
-                for n, n_probed in _batches(asker):
-                    taken = asker.actions(draw(np.full(n, k), rng), n_probed)
-                    rates[k] += np.bincount(taken, minlength=n_actions) / DRAWS
+        else:
+            rates = _drawn_rates(fitted, asker, np.random.default_rng(rng))
     return np.where(has_rows[:, None], rates, np.nan)
+
+
+def _drawn_rates(fitted: FittedModel, asker: Asker, rng: np.random.Generator) -> Floats:
+    """By draws from each class. A rate that few of them show is taken from the bridges instead."""
+    n_actions, draw = len(asker.costs.actions), fitted.likelihood.draw
+    assert draw is not None
+    rates = np.zeros((len(fitted.classes), n_actions))
+    for k in np.flatnonzero(fitted.class_weights):
+        for n, n_probed in _batches(asker):
+            taken = asker.actions(draw(np.full(n, k), rng), n_probed)
+            rates[k] += np.bincount(taken, minlength=n_actions) / DRAWS
+    is_rare = rates < FEW_DRAWS / 10 / DRAWS
+    if not is_rare.any() or (bridges := _bridges_of(fitted)) is None:
+        return rates
+    rare = np.zeros_like(rates)
+    for n, _ in _batches(asker):
+        rows, weights = bridges.draw(n, rng)
+        np.add.at(rare.T, asker.actions(list(rows.T)), weights / DRAWS)
+    rates = np.where(is_rare, rare, rates)
+    return np.asarray(rates / rates.sum(axis=1, keepdims=True))
 
 
 def risks_by_class(rates: Floats, matrix: Floats) -> Floats:

@@ -30,9 +30,9 @@ class Asker:
         elif hasattr(rule, "feature_names_in_"):
             names = tuple(rule.feature_names_in_)
             Schema(schema.contents, names).check_names(schema.names, n_columns, "rule")
-        self.schema = replace(
-            schema, zoned={} if self.believed is None else self.believed.schema.zoned
-        )
+        self.schema = schema
+        if self.believed is not None:
+            self.schema = replace(schema, zoned=self.believed.schema.zoned)
 
     def actions(self, codes: list[Array], n_probed: int = 0) -> Array:
         """The action in each cell, which must be the same at the ends of its bins.
@@ -47,7 +47,8 @@ class Asker:
         corners += [({j}, n_probed) for j in binned if len(binned) > 1 and n_probed]
         for high, n_rows in corners:
             rows, other = self._ask([column[:n_rows] for column in codes], high)
-            for i in np.flatnonzero(other != taken[: len(other)])[:1]:
+            if (differs := other != taken[: len(other)]).any():
+                i = int(differs.argmax())
                 raise ValueError(
                     f"rule splits a bin: it decides differently at {show_all(low_rows[i])} and "
                     f"{show_all(rows[i])}, which lie in one cell. A table says nothing about where "
