@@ -109,7 +109,7 @@ class Coverage(NamedTuple):
 
 
 def simulate(case: Case, n_samples: int) -> tuple[list[Coverage], float]:
-    """The coverage of the risk, the gain and the rate of misses, and the share of false verdicts."""
+    """The coverage of the risk, the gain and the rate of misses, and the share distrusted."""
     rng = np.random.default_rng(0)
     reports = [report_on(case, rng) for _ in range(n_samples)]
     risk, missed = true_values(case, 0)

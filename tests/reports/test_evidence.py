@@ -16,7 +16,6 @@ from sklearn.linear_model import LogisticRegression
 import minrisk
 from minrisk import (
     Cost,
-    DataWarning,
     HistogramBayes,
     NaiveBayes,
     col,
@@ -208,18 +207,18 @@ class TestUncertainty:
         assert "P(cancer is best)" in repr(found) and "<strong>" in found._repr_html_()
 
     @pytest.mark.parametrize("kind", [NaiveBayes, HistogramBayes])
-    @pytest.mark.parametrize("alpha", [0.5, "prior"])
+    @pytest.mark.parametrize("alpha", [0.5, 2])
     def test_against_whole_tables_drawn(self, kind, alpha):
         rng = np.random.default_rng(0)
         y = rng.choice(3, 90, p=[0.5, 0.3, 0.2])
         X = (rng.integers(0, 2, (90, 2)) + (y[:, None] == [1, 2])) % 3
         cost = Cost.zero_one().with_action(3, 0.2 * col(0) + 0.2)
         model = kind(kinds="categorical", alpha=alpha, cost=cost).fit(X, y)
-        added = 3 * model.priors_[:, None] if alpha == "prior" else alpha
+        priors = rng.dirichlet(np.bincount(y) + 0.5, 100_000)
 
         def draw(counts):
             return np.stack(
-                [rng.dirichlet(row, 100_000) for row in counts.reshape(3, -1) + added], 1
+                [rng.dirichlet(row, 100_000) for row in counts.reshape(3, -1) + alpha], 1
             )
 
         if kind is NaiveBayes:
@@ -230,7 +229,7 @@ class TestUncertainty:
             likelihoods = [joint[..., 3], joint[..., :3].sum(axis=2)]
         found = uncertainty(model, [[1, 0], [0, None], [1, 0]], confidence=0.8)
         for i, (likelihood, price) in enumerate(zip(likelihoods, [0.4, 0.2], strict=True)):
-            proba = likelihood * model.priors_ / (likelihood @ model.priors_)[:, None]
+            proba = likelihood * priors / (likelihood * priors).sum(axis=1, keepdims=True)
             assert_allclose(
                 [found.low[i], found.high[i]], np.quantile(proba, [0.1, 0.9], axis=0), atol=0.01
             )

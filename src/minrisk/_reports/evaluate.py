@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.classes import Clues, find_positive
+from .._decision.classes import Clues, find_positive, has_usual_positive
 from .._decision.cost import as_cost
 from .._decision.cost_table import CostTable
 from .._decision.limits import read_confidence
@@ -22,7 +22,7 @@ from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
 from .calibration_test import find_misfit
-from .class_rates import diagnostics, rates_by_class
+from .rates import diagnostics, rates_by_class
 from .recalibration import recalibrated_risk
 from .report import Report, cells_to_show
 from .sample import Rows, Sample
@@ -83,9 +83,8 @@ def evaluate(
     check_has_weight(target.weights, n_rows)
     if given is None:
         costs = costs_for_labels(as_cost(cost), target, decisions, classes, priors)
-        place = find_positive(costs.classes, Clues(as_cost(cost), None, positive))
     else:
-        costs, place = given.costs, given.positive
+        costs = given.costs
     costs.check_rows(n_rows)
     truth, weights = place_classes(target, costs, priors)
     taken = None if decisions is None else place_actions(decisions, costs, n_rows, weights=weights)
@@ -105,15 +104,16 @@ def evaluate(
         clusters=None if clusters is None else _read_clusters(clusters, n_rows, kept),
         priors=None if priors is None else np.bincount(truth, weights, len(costs.classes)),
     )
+    place = _known_positive(costs.classes, Clues(as_cost(cost), None, positive))
     report = _judge_decisions(rows, float(row_weights.repeats.sum()), place, confidence)
     if given is None:
         return report
     risk = report.risk if decisions is None else None
-    found = _judge_probabilities(given.matrix()[kept], rows, place, risk, confidence)
+    found = _judge_probabilities(given.matrix()[kept], rows, given.positive, risk, confidence)
     return replace(report, promised_risk=promised, **found)
 
 
-def _judge_decisions(rows: Rows, n_rows: float, positive: int, confidence: float) -> Report:
+def _judge_decisions(rows: Rows, n_rows: float, positive: int | None, confidence: float) -> Report:
     """The part of the report that needs no probabilities."""
     costs = rows.costs
     check_memory(
@@ -180,6 +180,13 @@ def _read_target(y_true: Any, sample_weight: Any, repeats: Any) -> tuple[Target,
         name = "repeats" if sample_weight is None else "repeats or sample_weight"
         raise ValueError(f"{name} is zero for every row")
     return read_target(y_true, weights.total(), None, "y_true"), weights
+
+
+def _known_positive(classes: Array, clues: Clues) -> int | None:
+    """The position of the positive class, or None if it would be a guess."""
+    if clues.named_positive() is None and not has_usual_positive(classes.tolist()):
+        return None
+    return find_positive(classes, clues)
 
 
 def _unless_equal(importance: Floats) -> Floats | None:

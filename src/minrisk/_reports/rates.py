@@ -1,8 +1,8 @@
-"""How often each class gets each action, with intervals."""
+"""How often each class gets each action, and the reverse, with intervals."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,44 +11,48 @@ from .._display import Span, cell_text
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
 from .sample import Sample
+from .shares import share_interval
+from .tallies import Tally
 
 
-def binomial_interval(hits: Floats, totals: Floats, confidence: float) -> Floats:
-    """Clopper and Pearson's, along a last axis. Without rows, NaN."""
-    with IMPORT_LOCK:
-        from scipy.special import betainccinv, betaincinv
+class Rates(NamedTuple):
+    """A table whose rows add up to 1, and the ends of each interval along a further axis."""
 
-    tail, ends = (1 - confidence) / 2, np.zeros((*hits.shape, 2))
-    totals, some = np.broadcast_to(totals, hits.shape), hits > 0
-    with np.errstate(divide="ignore", over="ignore"):
-        ends[..., 1] = -np.expm1(np.log(tail) / totals)
-    hit, missed = hits[some], np.maximum(totals[some] - hits[some], 0)
-    ends[some, 0] = betaincinv(hit, missed + 1, tail)
-    ends[some, 1] = np.where(missed > 0, betainccinv(hit + 1, missed + (missed == 0), tail), 1)
-    return np.where(totals[..., None] > 0, ends, np.nan)
+    values: Floats
+    intervals: Floats
 
 
-def rates_of(
-    given: Array, outcomes: Array, shape: tuple[int, int], sample: Sample, confidence: float
-) -> tuple[Floats, Floats]:
-    """P(outcome | given) among the sample's rows, and its intervals."""
-    cells = given.astype(np.intp) * shape[1] + outcomes
-    counts = np.bincount(cells, sample.counts, shape[0] * shape[1]).astype(float).reshape(shape)
-    totals = counts.sum(axis=1, keepdims=True)
-    rates = counts / np.where(totals > 0, totals, np.nan)
+def rates_by_class(sample: Sample, confidence: float) -> Rates:
+    """P(action | class)."""
+    return _rates(sample.tally, sample.truth, sample.taken, sample, confidence)
+
+
+def _rates(tally: Tally, given: Array, outcomes: Array, sample: Sample, confidence: float) -> Rates:
+    """P(outcome | given), where `tally` has a row for each value of `given`."""
+    totals = tally.total.sum(axis=1, keepdims=True)
+    rates = tally.total / np.where(totals > 0, totals, np.nan)
+    ends = share_interval(tally, tally.others(), confidence)
     if sample.clusters is None:
-        return rates, binomial_interval(counts, totals, confidence)
-    sizes = np.zeros(shape)
+        return Rates(rates, ends)
     for k in np.flatnonzero(totals):
         own = given == k
-        sizes[k] = _effective_sizes(
-            outcomes[own], sample.counts[own], sample.clusters[own], rates[k], confidence
+        n_rows = float(sample.repeats[own].sum())
+        sizes = _effective_sizes(
+            outcomes[own], sample.weights[own], sample.clusters[own], rates[k], n_rows, confidence
         )
-    return rates, binomial_interval(rates * sizes, sizes, confidence)
+        hits, misses = Tally.of_counts(rates[k] * sizes), Tally.of_counts((1 - rates[k]) * sizes)
+        low, high = share_interval(hits, misses, confidence).T
+        ends[k, :, 0], ends[k, :, 1] = np.fmin(ends[k, :, 0], low), np.fmax(ends[k, :, 1], high)
+    return Rates(rates, ends)
 
 
 def _effective_sizes(
-    outcomes: Array, counts: Floats, clusters: Array, rates: Floats, confidence: float
+    outcomes: Array,
+    weights: Floats,
+    clusters: Array,
+    rates: Floats,
+    n_rows: float,
+    confidence: float,
 ) -> Floats:
     """How many independent rows the clusters are worth for each rate, as by Korn and Graubard.
 
@@ -57,18 +61,18 @@ def _effective_sizes(
     with IMPORT_LOCK:
         from scipy.special import stdtrit
 
-    clusters, total = np.unique(clusters, return_inverse=True)[1], counts.sum()
-    shares = np.bincount(clusters, counts) / total
-    n_equal, sizes = 1 / float(shares @ shares), np.ones_like(rates)
+    clusters, weights = np.unique(clusters, return_inverse=True)[1], weights / weights.sum()
+    shares = np.bincount(clusters, weights)
     if len(shares) == 1:
-        return sizes
-    quantiles = stdtrit(np.maximum([total - 1, n_equal - 1], 1), (1 + confidence) / 2)
-    sizes *= n_equal
+        return np.ones_like(rates)
+    n_equal = 1 / float(shares @ shares)
+    sizes, rest = np.full_like(rates, n_equal), np.maximum(1 - shares, 1e-12)
+    quantiles = stdtrit(np.maximum([n_rows - 1, n_equal - 1], 1), (1 + confidence) / 2)
     for a in np.flatnonzero((rates > 0) & (rates < 1)):
-        pulls = np.bincount(clusters, counts * ((outcomes == a) - rates[a])) / total / (1 - shares)
+        pulls = np.bincount(clusters, weights * ((outcomes == a) - rates[a])) / rest
         variance = pulls.var() * (len(shares) - 1) * (quantiles[1] / quantiles[0]) ** 2
         sizes[a] = rates[a] * (1 - rates[a]) / max(variance, 1e-300)
-    return np.asarray(np.minimum(sizes, total))
+    return np.asarray(np.minimum(sizes, n_rows))
 
 
 def mean_costs(costs: CostTable, truth: Array, shares: Floats) -> Floats:
@@ -81,15 +85,12 @@ def mean_costs(costs: CostTable, truth: Array, shares: Floats) -> Floats:
 
 
 def diagnostics(
-    sample: Sample,
-    by_class: tuple[Floats, Floats],
-    positive: int,
-    has_priors: bool,
-    confidence: float,
+    sample: Sample, by_class: Rates, positive: int | None, confidence: float
 ) -> list[list[Any]]:
-    """For two classes, each with an action of its own: a name, a rate and its interval.
+    """Sensitivity, specificity and the predictive values, each as a name, a rate and an interval.
 
-    `by_class` is what `rates_of` gives for the actions of each class.
+    There are none unless there are two classes, each with an action of its own. Without a
+    `positive` class, the same rates go by their formulas alone.
     """
     classes, actions = sample.costs.classes.tolist(), sample.costs.actions.tolist()
     if not len(classes) == len(actions) == 2:
@@ -100,13 +101,19 @@ def diagnostics(
         own = mean_costs(sample.costs, sample.truth, sample.shares).argmin(axis=1).tolist()
     if own[0] == own[1]:
         return []
-    by_action = rates_of(sample.taken, sample.truth, (2, 2), sample, confidence)
-    table, rows = sample.confusion(1.0), []
-    for name, k in (("sensitivity", positive), ("specificity", 1 - positive)):
-        title = f"{name}, P(decide {cell_text(actions[own[k]])} | {cell_text(classes[k])})"
-        rows.append([title, float(by_class[0][k, own[k]]), Span(*by_class[1][k, own[k]].tolist())])
-    for name, k in (("positive", positive), ("negative", 1 - positive)):
+    by_action = _rates(sample.tally.transposed(), sample.taken, sample.truth, sample, confidence)
+    table, recalls, precisions = sample.confusion(1.0), [], []
+    for k in (0, 1) if positive is None else (positive, 1 - positive):
+        label, decision = cell_text(classes[k]), f"decide {cell_text(actions[own[k]])}"
+        recall, precision = f"P({decision} | {label})", f"P({label} | {decision})"
+        if positive is not None:
+            recall = f"sensitivity, {recall}" if k == positive else f"specificity, {recall}"
+            precision = (
+                "positive predictive value" if k == positive else "negative predictive value"
+            )
+        if not np.isnan(rate := float(by_class.values[k, own[k]])):
+            recalls.append([recall, rate, Span(*by_class.intervals[k, own[k]].tolist())])
         if total := table[:, own[k]].sum():  # priors change these, so they have no such interval
-            interval = "" if has_priors else Span(*by_action[1][own[k], k].tolist())
-            rows.append([f"{name} predictive value", float(table[k, own[k]] / total), interval])
-    return [row for row in rows if row[1] == row[1]]
+            span = "" if sample.has_priors else Span(*by_action.intervals[own[k], k].tolist())
+            precisions.append([precision, float(table[k, own[k]] / total), span])
+    return recalls + precisions

@@ -2,8 +2,8 @@
 
 An interval allows for one row that the sample did not show. Where weights differ, that row needs a
 weight too. Weights may go with the class, as in a case-control sample, or with the action, as when
-few approved rows are checked. So a cell borrows from its class and from its group, and discounts
-what it borrows only as far as the sample shows its own rows to be lighter.
+few approved rows are checked. So a cell borrows from its class, its group and all rows, and
+discounts that only as far as the sample shows its own rows to be lighter.
 """
 
 from typing import NamedTuple, Self
@@ -51,12 +51,15 @@ class Tally(NamedTuple):
         """From tables of the numbers of rows, their weights and their squared weights."""
         # The squared coefficient of variation within cells. At 0, one row tells a cell's weight.
         spread = ratio(counts * ratio(squares, total), total)[squares > 0] - 1
-        noise = float(np.clip(np.average(spread, weights=counts[squares > 0]), 0, 1))
+        noise = max(float(np.average(spread, weights=counts[squares > 0])), 0) if spread.size else 0
         of_class = ratio(squares.sum(axis=1), total.sum(axis=1))[:, None]
         of_group = ratio(squares.sum(axis=0), total.sum(axis=0))
+        of_all = ratio(squares.sum(), total.sum())
+        class_discount = _lightness(counts, total, noise)[:, None]
+        group_discount = _lightness(counts.T, total.T, noise)
         borrowed = np.maximum(
-            of_class * _lightness(counts.T, total.T, noise),
-            of_group * _lightness(counts, total, noise)[:, None],
+            np.maximum(of_class, of_all * class_discount) * group_discount,
+            of_group * class_discount,
         )
         return cls(total, squares, np.maximum(ratio(squares, total), borrowed))
 
@@ -96,13 +99,15 @@ def ratio(numerator: Floats, denominator: Floats) -> Floats:
 def _lightness(counts: Floats, total: Floats, noise: float) -> Floats:
     """The mean weight in each row of a table over that in the other rows, up to 1.
 
-    They are compared within columns, as by Mantel and Haenszel, with `noise` more observations
-    that show no difference. A row that shares no column with another gets 1.
+    They are compared within columns, as by Mantel and Haenszel. A few rows may lack the heavy
+    ones by chance, so the ratio is raised by two standard errors, which grow with `noise`. A row
+    that shares no column with another gets 1.
     """
     column_counts = counts.sum(axis=0)
     other_counts, other_total = column_counts - counts, total.sum(axis=0) - total
     own = ratio(total * other_counts, column_counts).sum(axis=1)
     other = ratio(other_total * counts, column_counts).sum(axis=1)
     evidence = ratio(counts * other_counts, column_counts).sum(axis=1)
-    found = ratio(evidence * ratio(own, other) + noise, evidence + noise)
+    error = np.sqrt(noise / np.maximum(evidence, 1e-300))
+    found = ratio(own, other) * np.exp(2 * np.minimum(error, 300))
     return np.where(found > 0, np.minimum(found, 1), 1)

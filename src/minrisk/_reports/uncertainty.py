@@ -22,6 +22,7 @@ from .._models.base.smoothed import Smoothed, dirichlets_of
 DRAWS = 40_000
 KEPT_NUMBERS = 2**25
 SHOWN_ROWS = 20
+JEFFREYS = 0.5
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -60,7 +61,8 @@ class Uncertainty(Printable):
 def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -> Uncertainty:
     """How far each row's posterior and decision rest on the luck of the training sample.
 
-    Each class's table is Dirichlet(counts + alpha), and the priors are fixed.
+    Priors that were learned are uncertain too. If `alpha` is a number, each class's table is
+    Dirichlet(counts + alpha). Otherwise the chance of each cell has Jeffreys' prior.
 
     Args:
         model: A fitted `HistogramBayes`, or a `NaiveBayes` whose columns are all counted.
@@ -91,6 +93,9 @@ def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -
         ends[:, rows] = ranked.T[[int(tail * DRAWS), -1 - int(tail * DRAWS)], None]
         for same in rows[:, None] if costs.vectors else [rows]:
             chance[same] = _chances(scores, costs, int(same.min()))
+    if table.n_rows:  # smoothing may put the model's own posterior beyond what the counts suggest
+        own = fitted.infer(X, prediction.PROBA)
+        ends[0], ends[1] = np.minimum(ends[0], own), np.maximum(ends[1], own)
     return Uncertainty(
         ends[0], ends[1], chance, costs.classes.tolist(), costs.actions.tolist(), confidence
     )
@@ -107,24 +112,23 @@ class Tables:
                 )
         (term,) = fitted.likelihood.formula.terms
         assert isinstance(term, Lookup)
-        self.term, self._log_priors, self._seed = term, fitted.log_priors, seed
-        self._params = []
-        for group, params in zip(term.groups, dirichlets_of(fitted), strict=True):
-            is_lacking = (
-                (params == 0).any(axis=1) & (fitted.class_weights > 0) & (params.shape[1] > 1)
-            )
-            for label in fitted.classes[is_lacking][:1]:
-                raise ValueError(
-                    f"the class {show(label)} has a cell without rows, which alpha=0 takes to be "
-                    "impossible beyond doubt. Give alpha a value above 0"
-                )
-            shape = [term.codings[c].size for c in group]
-            self._params.append(np.where(params > 0, params, 1).reshape(-1, *shape))
+        self.term, self._seed = term, seed
+        self._log_priors = _draw_log_priors(fitted, np.random.default_rng([seed, len(term.groups)]))
+        if isinstance(fitted.params.alpha, str):
+            # Such smoothing gives a rare class next to nothing in an empty cell. That predicts
+            # well, but as a belief it would be sure that the class cannot occur there.
+            tables, self._added = fitted.params._tables(fitted.summary.statistics), JEFFREYS  # noqa: SLF001
+        else:
+            tables, self._added = [_checked(each, fitted) for each in dirichlets_of(fitted)], 0.0
+        self._params = [
+            table.reshape(-1, *(term.codings[c].size for c in group))
+            for group, table in zip(term.groups, tables, strict=True)
+        ]
         self._draws = lru_cache(KEPT_NUMBERS // (DRAWS * len(fitted.classes)))(self._draw)
 
     def scores(self, cell: list[int]) -> Floats:
         """Draws of log P(x|y) + log P(y), as (n_classes, DRAWS)."""
-        total = np.repeat(self._log_priors[:, None], DRAWS, axis=1)
+        total = self._log_priors.copy()
         for t, group in enumerate(self.term.groups):
             total += self._draws(t, tuple(cell[c] for c in group))
         return total
@@ -138,13 +142,35 @@ class Tables:
             return 0.0
         inside = chosen.sum(axis=1)
         outside = np.maximum(params.reshape(len(params), -1).sum(axis=1) - inside, 1e-300)
-        # As logs of gammas, since a beta with a small parameter underflows.
-        first, second = (
-            np.log(rng.gamma(a + 1, size=(len(a), DRAWS)))
-            - rng.exponential(size=(len(a), DRAWS)) / a
-            for a in (inside[:, None], outside[:, None])
-        )
+        first, second = (_log_gammas(shapes + self._added, rng) for shapes in (inside, outside))
         return np.asarray(first - np.logaddexp(first, second))
+
+
+def _checked(params: Floats, fitted: FittedModel) -> Floats:
+    """A table's Dirichlet parameters, which must be positive. Those of an absent class become 1."""
+    is_lacking = (params == 0).any(axis=1) & (fitted.class_weights > 0) & (params.shape[1] > 1)
+    if is_lacking.any():
+        raise ValueError(
+            f"the class {show(fitted.classes[is_lacking][0])} has a cell without rows, which "
+            "alpha=0 takes to be impossible beyond doubt. Give alpha a value above 0"
+        )
+    return np.where(params > 0, params, 1)
+
+
+def _draw_log_priors(fitted: FittedModel, rng: np.random.Generator) -> Floats:
+    """As (n_classes, DRAWS), up to a constant in each draw. Priors that were given are fixed."""
+    if fitted.params.priors is not None:
+        return np.repeat(fitted.log_priors[:, None], DRAWS, axis=1)
+    drawn = _log_gammas(fitted.class_weights + JEFFREYS, rng)
+    return np.where(fitted.class_weights[:, None] > 0, drawn, -np.inf)
+
+
+def _log_gammas(shapes: Floats, rng: np.random.Generator) -> Floats:
+    """Logs of gamma draws, (len(shapes), DRAWS). With a small shape the draws would underflow."""
+    size, shapes = (len(shapes), DRAWS), shapes[:, None]
+    return np.asarray(
+        np.log(rng.gamma(shapes + 1, size=size)) - rng.exponential(size=size) / shapes
+    )
 
 
 def _chances(scores: Floats, costs: CostTable, row: int) -> Floats:

@@ -13,6 +13,8 @@ from .._decision.cost_table import CostTable
 from .._kernels.types import Array, Floats
 from .tallies import ratio
 
+FEW_ROWS = 10  # with this many, a class's own spread counts as much as that of the other classes
+
 
 class Outcomes(NamedTuple):
     """What is averaged: the cost of one action, less that of another if there is `less`.
@@ -83,34 +85,43 @@ class Amounts(NamedTuple):
             mean=max(mean, self.mean), size_biased=max(self.size_biased, scale * wider.size_biased)
         )
 
+    def spread_like(self, other: Self) -> Self:
+        """A handful of rows shows how large amounts are, but not how long their tail is."""
+        if not other.mean:
+            return self
+        shortfall = max(self.mean * (other.size_biased / other.mean) - self.size_biased, 0)
+        return self._replace(
+            size_biased=self.size_biased + shortfall * FEW_ROWS / (FEW_ROWS + self.n_rows)
+        )
+
 
 def distances_of(
     outcomes: Outcomes, k: int, mean: float, truth: Array, repeats: Floats, weights: Floats
 ) -> Floats:
     """How far below and above `mean` a further row of class `k` may lie, as (2, groups).
 
-    It is priced from the rows that got the same decisions, then from the class's own rows, whatever
-    they got, and last from the rows that have both in common with it.
+    It is priced from the rows of its class, whatever they got, and from those among them that got
+    the same decisions. The other classes' rows fill in for what few rows cannot show.
     """
     fixed = outcomes.fixed(k) - mean
     distances = np.where(np.isfinite(fixed), np.maximum([-fixed, fixed], 0), 0)
     if not any(own == k for own, _, _ in outcomes.costs.vectors):
         return distances
-    of_class = np.flatnonzero(truth == k)
+    of_class, of_others = np.flatnonzero(truth == k), np.flatnonzero(truth != k)
     for group in np.flatnonzero(np.isfinite(fixed)):
         if not (vectors := outcomes.varying(k, group)):
             continue
-        of_group = np.flatnonzero(outcomes.groups == group)
-        below = above = Amounts(0, 0, 0)
-        of_both = of_class[outcomes.groups[of_class] == group]
-        # A class's own rows may be few, and those understate a long tail, so they lean further.
-        for rows, bias in ((of_group, 1), (of_class, 2), (of_both, 2)):
-            with np.errstate(invalid="ignore"):
-                gaps = fixed[group] + sum(
-                    sign * values[rows].astype(float) for sign, values in vectors
-                )
-            sizes = repeats[rows], weights[rows], bias
-            below = Amounts.of_rows(-gaps, *sizes).informed_by(below)
-            above = Amounts.of_rows(gaps, *sizes).informed_by(above)
-        distances[:, group] = below.size_biased, above.size_biased
+        with np.errstate(invalid="ignore"):
+            amounts = np.sum([sign * values.astype(float) for sign, values in vectors], axis=0)
+        of_cell = of_class[outcomes.groups[of_class] == group]
+        for side, sign in enumerate((-1, 1)):
+            gaps = sign * (fixed[group] + amounts)
+            # A class's own rows may be few, and those understate a long tail, so they lean further.
+            others, own, cell = (
+                Amounts.of_rows(gaps[rows], repeats[rows], weights[rows], bias)
+                for rows, bias in ((of_others, 1), (of_class, 2), (of_cell, 2))
+            )
+            if (sign * amounts[of_class] > 0).any():  # on the other side there is no tail
+                own = own.spread_like(others)
+            distances[side, group] = cell.informed_by(own.informed_by(others)).size_biased
     return distances
