@@ -13,7 +13,7 @@ from ..._kernels.types import Array, Floats
 from .booster import N_CELLS, Booster
 from .readings import Reading
 from .rows import Rows
-from .seeker import AT_ONCE, Seeker
+from .seeker import AT_ONCE, Seeker, next_questions
 
 PATIENCE = 40  # tables
 # Up to so many rows: the parts that they are cut into, how many of those are held out in turn, and
@@ -102,8 +102,8 @@ def _search(
     patience, needed_gain = PATIENCE, CLEAR_GAIN
     while folds and count <= min(allowed, best + patience):
         loss = 0.0
-        for (train, held), seeker, own in zip(folds, seekers, found, strict=True):
-            for questions in seeker.next_questions():
+        for (train, held), new, own in zip(folds, next_questions(seekers), found, strict=True):
+            for questions in new:
                 held.take(questions, train.fit(questions))
                 loss += held.loss() if len(own) == count else 0  # of the tables before this one
                 own.append(questions)
@@ -127,5 +127,6 @@ def _refit(
         yield questions, whole.fit(questions)
     if n_rounds := min(int(EXTRA_SHARE * len(found)), most - len(found)) // AT_ONCE:
         seeker = Seeker(whole, readings, rng)
-        for questions in (each for _ in range(n_rounds) for each in seeker.next_questions()):
-            yield questions, whole.fit(questions)
+        for _ in range(n_rounds):
+            for questions in next_questions([seeker])[0]:
+                yield questions, whole.fit(questions)
