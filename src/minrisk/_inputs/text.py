@@ -120,7 +120,7 @@ def doubts_about_labels(classes: Array, name: str) -> list[str]:
 
 
 def describe_unseen(values: list[Any], categories: Array, place: str) -> str:
-    note = f"{place} has categories not seen in training, which count as missing: "
+    note = f"{place} has categories not seen in training, which are averaged out: "
     note += show_all(values, 5)
     if categories.dtype != object:
         return note

@@ -204,7 +204,7 @@ class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[
         formula = Formula(len(axes), (Lookup(codings, [tuple(range(len(axes)))], cells, True),))
 
         def outcomes(j: int, rows: Floats) -> Floats:
-            _, points, is_categorical = codings[j]
+            points, is_categorical = codings[j].points, codings[j].is_categorical
             values = points if is_categorical else bin_ends(points, "number", far=False)[0]
             filled = np.repeat(rows, len(values), axis=0)
             filled[:, j] = np.tile(values, len(rows))

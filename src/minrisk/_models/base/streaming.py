@@ -39,8 +39,8 @@ class Streaming(Model[A]):
         """Add the rows `X` and their classes `y` to what the model has learned.
 
         New classes may appear in any batch, unless `classes` lists them all. `sample_weight`
-        counts as repeated rows. A batch that is refused leaves the model as it was. Plain priors and
-        costs follow the sorted classes, so with those, `classes` must be sorted too.
+        counts as repeated rows. A batch that is refused leaves the model as it was. Plain priors
+        and costs follow the sorted classes, so with those, `classes` must be sorted too.
 
         >>> model = minrisk.MultinomialBayes().partial_fit([[1, 0], [0, 1]], ["a", "b"])
         >>> model.partial_fit([[2, 0]], ["a"]).counts_.tolist()

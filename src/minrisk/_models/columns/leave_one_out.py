@@ -52,7 +52,7 @@ def _search(tables: list[Floats], wholes: Floats) -> Floats:
     at_low, at_high = slope(low), slope(low + width)
     crosses = (at_low > 0) & (at_high <= 0)
     share = np.divide(at_low, at_low - at_high, out=(at_low > 0) * 1.0, where=crosses)
-    return np.maximum(np.exp(low + share * width) * wholes, 1)
+    return np.asarray(np.maximum(np.exp(low + share * width) * wholes, 1))
 
 
 def _entries(table: Floats) -> tuple[Floats, Floats, Floats]:
