@@ -185,7 +185,7 @@ def test_a_boosted_model_exports_only_the_columns_that_it_reads(database):
     sql = to_sql(model, "rows", dialect=database.dialect)
     read = [j for j in range(100) if database.quoted(f"x{j}") in sql]
     assert {0, 1} <= set(read) and len(read) <= 3 * 6
-    assert len(to_onnx(model).graph.node) < 1500
+    assert len(sql) < 40_000 and len(to_onnx(model).graph.node) < 600
     _, proba = database.answers(model, pa.table({f"x{j}": X[:50, j] for j in read}))
     assert_allclose(proba, model.predict_proba(X[:50]), 0, 1e-9)
 
@@ -208,3 +208,20 @@ def test_onnx_takes_pythons_missing_values_in_text():
     words = np.array(["", None, np.nan, pd.NA], object)
     [proba] = session.run(["proba"], {"word": words, "code": np.ones(4)})
     assert_allclose(proba, model.predict_proba(pa.table({"word": [None] * 4, "code": [1] * 4})))
+
+
+def test_an_unseen_category_is_not_a_missing_cell(agrees):
+    model = with_telling_holes()
+    rows = pa.table({"word": [None, "new", "a", "a", "a"], "code": [1, 1, None, 9, np.nan]})
+    proba = model.predict_proba(rows)[:, 1]
+    assert proba[[0, 2, 4]].min() > 0.8 and proba[[1, 3]].max() < 0.3
+    assert agrees(model, rows) == []
+
+
+def test_a_column_of_identifiers_is_neither_read_nor_exported(agrees):
+    rng = np.random.default_rng(0)
+    X = pa.table({"email": [f"user{i}@ex.com" for i in range(3000)], "x": rng.normal(size=3000)})
+    model = BoostedBayes(max_tables=10).fit(X, X["x"].to_numpy() > 0)
+    assert "email" not in to_sql(model, "rows")
+    assert b"@ex.com" not in to_onnx(model).SerializeToString()
+    assert agrees(model, X[:50]) == []

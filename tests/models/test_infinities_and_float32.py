@@ -61,7 +61,7 @@ def test_whole_numbers_and_close_categories_are_matched_exactly(has_unseen_code)
 )
 def test_infinities_in_a_binned_column(model):
     values = np.tile([-1.5, 0.5, 2.5], 300)
-    values[:60] = np.tile([-np.inf, 0.5, np.inf], 20)
+    values[:450] = np.tile([-np.inf, 0.5, np.inf], 150)
     model.fit(values[:, None], LABELS)
     check_every_path(model, np.array([-np.inf, 0.5, np.inf]), SHARES)
 

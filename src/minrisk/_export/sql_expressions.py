@@ -7,6 +7,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+import sqlglot
 from sqlglot import exp, parse_one
 
 from .._kernels.types import Floats
@@ -55,6 +56,7 @@ def _verbatim(sql: str) -> Tree:
 class Writer:
     def __init__(self, dialect: Dialect, inputs: list[Input], table_alias: str) -> None:
         self.dialect, self.inputs, self.table_alias = dialect, inputs, table_alias
+        self._generator = sqlglot.Dialect.get_or_raise(dialect.name).generator()
 
     def name(self, name: str) -> Tree:
         self.dialect.check_name(name)
@@ -74,21 +76,23 @@ class Writer:
         return exp.Var(this="U&" + quoted.sql("postgres").translate(UNICODE_ESCAPES))
 
     def number(self, value: float) -> Tree:
+        return exp.Var(this=self._number_sql(value))
+
+    def _number_sql(self, value: float) -> str:
         """The very same double. A plain literal is a decimal in some engines."""
         is_sqlite = self.dialect.name == "sqlite"
-        if self.dialect.name == "postgres" or (math.isinf(value) and not is_sqlite):
-            digits = repr(value).replace("inf", "Infinity")
-            return exp.Cast(this=exp.Literal.string(digits), to=exp.DataType.build("double"))
+        if self.dialect.name == "postgres":
+            return f"FLOAT8 '{value!r}'".replace("inf", "Infinity")
+        if math.isinf(value) and not is_sqlite:
+            return f"CAST('{value!r}' AS DOUBLE)".replace("inf", "Infinity")
         if value < 0:
-            return exp.Paren(this=exp.Neg(this=self.number(-value)))
+            return f"(-{self._number_sql(-value)})"
         if is_sqlite and math.isfinite(value) and not (value < 2**32 and value * 256 % 1 == 0):
             # Its parser may round a long decimal to the wrong neighbour.
             exponent = max(math.frexp(value)[1] - 53, -1074)
-            power = call("POWER", whole(2), whole(exponent))
-            mantissa = whole(int(math.ldexp(value, -exponent)))
-            return exp.Paren(this=exp.Mul(this=mantissa, expression=power))
+            return f"({int(math.ldexp(value, -exponent))} * POWER(2, {exponent}))"
         digits = "9e999" if math.isinf(value) else repr(abs(value))
-        return exp.Literal(this=digits if "e" in digits else f"{digits}e0", is_string=False)
+        return digits if "e" in digits else f"{digits}e0"
 
     def labels(self, labels: list[Any]) -> list[Tree]:
         """As text if their types are mixed."""
@@ -127,18 +131,15 @@ class Writer:
             case "where", [condition, if_true, otherwise]:
                 return case([(condition, if_true)], otherwise)
             case "search", [x]:
-                found = self._descend(x, data, range(len(data) + 1), 1, lambda run: whole(run[0]))
-                is_missing = exp.Is(this=x.copy(), expression=exp.Null())
-                return case([(is_missing, whole(len(data) + 1))], found)
+                return _verbatim(self._search(self._sql(x), data))
             case "match", [x]:
-                return self._match(x, data)
+                return _verbatim(self._match(self._sql(x), data))
             case "answer", _:
-                tests = (
-                    exp.Between(this=x, low=whole(low), high=whole(high))
-                    for x, (low, high) in zip(operands, data, strict=True)
+                bits = (
+                    f"CASE WHEN {self._sql(x)} BETWEEN {low} AND {high} THEN {2**i} ELSE 0 END"
+                    for i, (x, (low, high)) in enumerate(zip(operands, data, strict=True))
                 )
-                bits = [case([(test, whole(2**i))], whole(0)) for i, test in enumerate(tests)]
-                return self.write(Node("add"), bits)
+                return _verbatim(" + ".join(bits))
             case "index", _:
                 strides = [whole(math.prod(data[i + 1 :])) for i in range(len(data))]
                 steps = [
@@ -151,41 +152,47 @@ class Writer:
 
     def _read(self, form: str, place: int) -> Cell:
         column = self.inputs[place]
-        x = f"{self.table_alias}.{self.name(column.name).sql(self.dialect.name)}"
+        x = f"{self.table_alias}.{self._sql(self.name(column.name))}"
         return read_cell(self.dialect.name, column, x, as_text=form == "text")
 
-    def _match(self, x: Tree, categories: Categories) -> Tree:
+    # Searches are most of a query, so they are written as text, which is far faster than trees.
+
+    def _search(self, x: str, edges: Sequence[float]) -> str:
+        found = self._descend(x, edges, range(len(edges) + 1), 1, lambda run: str(run[0]))
+        return f"CASE WHEN {x} IS NULL THEN {len(edges) + 1} ELSE {found} END"
+
+    def _match(self, x: str, categories: Categories) -> str:
         lows, highs, has_unseen_code = categories
         order = sorted(range(len(lows)), key=lows.__getitem__)
 
-        def within(code: int) -> Tree:
-            low, high = self._literal(lows[code]), self._literal(highs[code])
-            return exp.Between(this=x.copy(), low=low, high=high)
-
-        def listed(run: Sequence[int]) -> Tree:
-            unseen = whole(len(lows) + has_unseen_code)
-            if any(lows[code] != highs[code] for code in run):
-                return case([(within(code), whole(code)) for code in run], unseen)
-            return case(
-                [(self._literal(lows[code]), whole(code)) for code in run], unseen, x.copy()
-            )
+        def listed(run: Sequence[int]) -> str:
+            tests = [self._literal(lows[code]) for code in run]
+            is_exact = all(lows[code] == highs[code] for code in run)
+            if not is_exact:
+                tests = [
+                    f"{x} BETWEEN {low} AND {self._literal(highs[code])}"
+                    for low, code in zip(tests, run, strict=True)
+                ]
+            branches = " ".join(f"WHEN {t} THEN {code}" for t, code in zip(tests, run, strict=True))
+            start = f"CASE {x}" if is_exact else "CASE"
+            return f"{start} {branches} ELSE {len(lows) + has_unseen_code} END"
 
         # Beyond ASCII, the order of text depends on the database's encoding.
         is_ordered = all(key.isascii() for key in lows if isinstance(key, str))
         edges = [lows[code] for code in order[1:]]
         found = self._descend(x, edges, order, MOST_LISTED if is_ordered else len(lows), listed)
-        if not has_unseen_code:
-            return found
-        return case([(exp.Is(this=x.copy(), expression=exp.Null()), whole(len(lows)))], found)
+        if has_unseen_code:
+            return f"CASE WHEN {x} IS NULL THEN {len(lows)} ELSE {found} END"
+        return found
 
     def _descend(
         self,
-        x: Tree,
+        x: str,
         edges: Sequence[Any],
         codes: Sequence[int],
         leaf_size: int,
-        leaf: Callable[[Sequence[int]], Tree],
-    ) -> Tree:
+        leaf: Callable[[Sequence[int]], str],
+    ) -> str:
         """A tree of comparisons, where each edge lies between two of the codes."""
         if len(codes) <= leaf_size:
             return leaf(codes)
@@ -194,10 +201,11 @@ class Writer:
             self._descend(x, edges[i : i + step - 1], codes[i : i + step], leaf_size, leaf)
             for i in range(0, len(codes), step)
         )
-        tests = [
-            exp.LT(this=x.copy(), expression=self._literal(e)) for e in edges[step - 1 :: step]
-        ]
-        return case(list(zip(tests, lower, strict=True)), last)
+        branches = " ".join(
+            f"WHEN {x} < {self._literal(edge)} THEN {below}"
+            for edge, below in zip(edges[step - 1 :: step], lower, strict=True)
+        )
+        return f"CASE {branches} ELSE {last} END"
 
     def _gather(self, cells: Floats, index: Tree) -> Tree:
         """One string holds the cells, which engines parse far faster than as many literals."""
@@ -210,8 +218,11 @@ class Writer:
         strings = {"cells": exp.Literal.string(text), "blank": self.text(" " * BYTES_A_NUMBER)}
         return self._filled(self.dialect.gather, i=index, **strings)
 
-    def _literal(self, value: str | float) -> Tree:
-        return self.text(value) if isinstance(value, str) else self.number(value)
+    def _literal(self, value: str | float) -> str:
+        return self._sql(self.text(value)) if isinstance(value, str) else self._number_sql(value)
+
+    def _sql(self, tree: Tree) -> str:
+        return str(self._generator.generate(tree, copy=False))
 
     def _filled(self, template: str, **parts: Tree) -> Tree:
         tree, used = exp.Paren(this=_parsed(template, self.dialect.name).copy()), set()
