@@ -9,7 +9,6 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from .._formula import Coding
-from .._formula import Coding
 from . import isa
 from .baseline import BAND_COLUMNS, TILE_ROWS, Costs, Labels, Rows, Source
 from .threads import map_rows, reduce_rows
@@ -98,7 +97,7 @@ def class_weights(labels: Labels) -> Floats:
 def count_cells(
     data: Dense,
     labels: Labels,
-    codings: Sequence[tuple[int, Floats, bool] | Coding],  # each like a `Coding`
+    codings: Sequence[tuple[int, Floats, bool] | Coding],
     groups: list[tuple[int, ...]] | None = None,
     joint: bool = False,
 ) -> Floats:
