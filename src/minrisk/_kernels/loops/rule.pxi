@@ -5,6 +5,7 @@
 # those of `Costs.weigh_tile`.
 
 cdef double LEAST_CALIBRATED = 1e-15
+cdef double FLOAT32_OVERSHOOT = 2.5e-7  # how far rounding takes a probability past 0 or 1
 
 # A sum of products of columns, charged on an action.
 cdef struct Charge:
@@ -17,11 +18,11 @@ cdef struct Charge:
     bint is_simple  # one product of at most one column, and no groups
 
 
-cdef inline double log_ratio(double a, double b, double floor) noexcept nogil:
-    """Of numbers up to about 1, raised to `floor`. In plain arithmetic, which gets vectorised."""
+cdef inline double log_ratio(double a, double b, double a_floor, double b_floor) noexcept nogil:
+    """Of numbers up to about 1, raised to floors. In plain arithmetic, which gets vectorised."""
     cdef uint64_t a_bits, b_bits, gap
     cdef double exponent, s, q, series
-    a, b = a if a > floor else floor, b if b > floor else floor
+    a, b = a if a > a_floor else a_floor, b if b > b_floor else b_floor
     memcpy(&a_bits, &a, 8)
     memcpy(&b_bits, &b, 8)
     # The power of 2 that brings b within a factor of 1.5 of a, plus 1024.
@@ -43,8 +44,8 @@ cdef class Rule:
     """`given` has, for each class, its place in a served row, or -1 for the remainder.
 
     `used` are the places of the other columns. Products and codings count among these. A charge is
-    (action, payer, products, prices, coder). A calibration is None, (slopes, intercepts, floor) on
-    the logs, or the (x, y) corners of a line.
+    (action, payer, products, prices, coder). A calibration is None, (slopes, intercepts, floors) on
+    the logs, or the (x, y) corners of a line. One floor may serve all classes.
     """
 
     cdef Arena arena
@@ -62,7 +63,8 @@ cdef class Rule:
     cdef Encoder groups
     cdef const double* slopes
     cdef const double* intercepts
-    cdef double floor, odds_intercept
+    cdef const double* floors
+    cdef double odds_intercept
     cdef bint is_on_odds
     cdef const double* corners
     cdef const double* shift
@@ -113,7 +115,8 @@ cdef class Rule:
         if calibration is not None and len(calibration) == 3:
             self.slopes = self.arena.copy(calibration[0], self.n_classes)
             self.intercepts = self.arena.copy(calibration[1], self.n_classes)
-            self.floor = max(calibration[2], 1e-300)
+            floors = np.maximum(calibration[2], np.full(self.n_classes, 1e-300))
+            self.floors = self.arena.copy(floors, self.n_classes)
         elif calibration is not None:
             self.n_corners = len(calibration[0])
             if self.n_classes != 2 or self.n_corners < 2:
@@ -159,9 +162,9 @@ cdef class Rule:
         cdef Py_ssize_t i
         cdef vec score, odds, more, less, zero = v_fill(0), one = v_fill(1)
         cdef vec slope = v_fill(self.slopes[0]), intercept = v_fill(self.odds_intercept)
-        cdef double floor = self.floor
+        cdef double first_floor = self.floors[0], second_floor = self.floors[1]
         for i in range(width):
-            proba[i] = log_ratio(proba[width + i], proba[i], floor)
+            proba[i] = log_ratio(proba[width + i], proba[i], second_floor, first_floor)
         for i from 0 <= i < width by LANES:
             score = v_fma(v_load(proba + i), slope, intercept)
             v_store(proba + i, score)
@@ -177,15 +180,17 @@ cdef class Rule:
         """Calibrate and move to the new priors. Says whether every row has some class left."""
         cdef Py_ssize_t i, k
         cdef vec p, best, total, valid = v_true()
-        cdef double floor = self.floor
+        cdef double floor
         cdef bint is_calibrated = self.slopes or self.corners
         if not (is_calibrated or self.shift):
             return True
         if self.is_on_odds:
             self.scale_odds(proba, width)
             return True
-        for i in range(self.n_classes * width if self.slopes else 0):
-            proba[i] = log_ratio(proba[i], 1, floor)
+        for k in range(self.n_classes if self.slopes else 0):
+            floor = self.floors[k]
+            for i in range(k * width, (k + 1) * width):
+                proba[i] = log_ratio(proba[i], 1, floor, 1)
         for i in range(width if self.corners else 0):
             proba[width + i] = interpolate(self.corners, self.n_corners, proba[width + i])
             proba[i] = 1 - proba[width + i]
@@ -248,6 +253,7 @@ cdef class Rule:
                 if charge.coder >= 0:
                     for lane in range(LANES):
                         prices[lane] = self.price_of(charge, values + i + lane, width, unseen)
+                    valid = v_keep(valid, v_within(v_load(prices), 0, INFINITY))
                     total = v_mul(total, v_load(prices))
                 elif charge.prices:
                     total = v_mul(total, v_fill(charge.highest))
@@ -279,8 +285,12 @@ cdef class Rule:
     cdef inline double price_of(
         self, const Charge* charge, const double* row, Py_ssize_t width, uint8_t* unseen
     ) noexcept nogil:
+        """The price in the row's group, or NaN if that is infinite, which no group can be."""
         cdef const Coder* coder = self.groups.coders + charge.coder
-        cdef int32_t code = search_one(coder, row[coder.source * width])
+        cdef double group = row[coder.source * width]
+        if group == INFINITY or group == -INFINITY:
+            return NAN
+        cdef int32_t code = search_one(coder, group)
         cdef double price = charge.prices[coder.n_codes if code == UNSEEN else code]
         if price != price:
             unseen[0] = 1
@@ -310,14 +320,24 @@ cdef class Rule:
             valid = v_keep(valid, v_less(least, v_fill(INFINITY)))
         return NO_FAULT if v_all(valid) else NO_ACTION
 
+    cdef inline double without_overshoot(self, double p) noexcept nogil:
+        """A probability that rounding took just past 0 or 1, put back as a batch's would be."""
+        if p < 0:
+            return 0 if p >= -FLOAT32_OVERSHOOT else p
+        if p > 1 and self.remainder >= 0:
+            return 1 if p <= 1 + FLOAT32_OVERSHOOT else p
+        return p
+
     cdef Py_ssize_t solve(
         self, const double* row, double* posterior, double* proba, uint8_t* unseen, double* work
     ) noexcept nogil:
         """As `RowPredictor.solve`. `posterior` is a model's, or NULL if the row has it."""
         cdef Py_ssize_t k, j
         for k in range(self.n_classes):
-            if posterior or k != self.remainder:
-                v_store(work + k * LANES, v_fill(posterior[k] if posterior else row[self.given[k]]))
+            if posterior:
+                v_store(work + k * LANES, v_fill(posterior[k]))
+            elif k != self.remainder:
+                v_store(work + k * LANES, v_fill(self.without_overshoot(row[self.given[k]])))
         for j in range(self.n_used):
             v_store(work + (self.n_classes + j) * LANES, v_fill(row[self.used[j]]))
         cdef Fault fault = self.apply(work, LANES, posterior != NULL, proba == NULL, unseen)
