@@ -32,6 +32,7 @@ class Cap(NamedTuple):
     sizes: Floats | None = None  # what the price is charged on, if not on each row alike
     groups: Array | None = None
     group: int = 0
+    unit: float = 1.0  # the weight that is as informative as one row among equals
 
     @property
     def is_plain(self) -> bool:
@@ -69,14 +70,14 @@ def read_limits(
     proba: Floats,
     truth: Array | None,
 ) -> list[Cap]:
-    """The limits that could bind. One of 100% cannot, and is left out."""
+    """The limits that could bind. One of 100% cannot, and is left out. Those of 0 come last."""
     shares = _entries(max_share, "max_share", "{action: share}")
     rates = _entries(max_rate, "max_rate", "{(class, action): rate}")
     if not shares and not rates:
         raise ValueError("there is nothing to price: give max_share, max_rate or both")
     if confidence is not None:
         confidence = read_confidence(confidence)
-        if rates and truth is None:
+        if truth is None and any(rate > 0 for _, _, rate in rates):
             raise ValueError("max_rate with confidence needs y_true, to count each class's rows")
     limits, n_rows = [], len(proba)
     for key, name, share in shares:
@@ -88,11 +89,41 @@ def read_limits(
         k = _position(key[0], costs.classes, "max_rate", "classes")
         action = _position(key[1], costs.actions, "max_rate", "actions")
         weights = proba[:, k].copy() if truth is None else truth == k
-        if not weights.any():
+        if rate > 0 and not weights.any():
             source = "proba gives it no probability" if truth is None else "y_true has no row of it"
             raise ValueError(f"{name} limits the class {show(key[0])}, but {source}")
         limits.append(Cap(name, rate, action, k, weights, float(weights.sum()), 0))
-    return with_caps([limit for limit in limits if limit.fraction < 1], confidence)
+    binding = with_caps([limit for limit in limits if 0 < limit.fraction < 1], confidence)
+    return binding + [limit for limit in limits if limit.fraction == 0]
+
+
+def forbids_outright(limit: Cap, proba: Floats) -> bool:
+    """Whether a limit of 0 on one class must forbid its action in every row.
+
+    It is enough to forbid it where the class is possible, unless rows of the class gave it no
+    probability.
+    """
+    k = limit.true_class
+    return k is not None and bool(limit.weights[proba[:, k] == 0].any())
+
+
+def with_units(limits: list[Cap], each: Floats, choices: Array) -> list[Cap]:
+    """The caps of one limit, for a confidence bound on rows that have unequal weights.
+
+    `each` is the weight of one observation of each row. A cap's unit is the weighted mean of that,
+    as in Kish's effective sample size: over all its rows, or if it is greater over those that get
+    its action in `choices`.
+    """
+    first = limits[0]
+    groups = np.zeros(len(each), int) if first.groups is None else first.groups
+
+    def means(weights: Floats) -> Floats:
+        totals = np.bincount(groups, weights, len(limits))
+        sums = np.bincount(groups, weights * each, len(limits))
+        return np.asarray(sums / np.where(totals > 0, totals, 1))
+
+    units = np.maximum(means(first.weights), means(first.weights * (choices == first.action)))
+    return [limit._replace(unit=unit or 1.0) for limit, unit in zip(limits, units, strict=True)]
 
 
 def with_caps(limits: list[Cap], confidence: float | None) -> list[Cap]:
@@ -133,24 +164,21 @@ def _plain_cap(limit: Cap, is_whole: bool) -> float:
     return nearest - (nearest / limit.total > limit.fraction)
 
 
-def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> int:
+def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> float:
     """The most rows that a rule at the very limit would be unlikely to show so few of."""
     with IMPORT_LOCK:
         from scipy.special import betaincc
 
-    doubt, n = (1 - confidence) / n_limits, int(limit.total)
+    doubt, n = (1 - confidence) / n_limits, int(limit.total / limit.unit * (1 + 1e-12))
     too_many = bisect_left(
         range(n), True, key=lambda m: bool(betaincc(m + 1, n - m, limit.fraction) > doubt)
     )
     if too_many:
-        return too_many - 1
-    if limit.fraction == 0:
-        raise ValueError(
-            f"{limit.name} is 0, which no number of rows can confirm; forbid it by a cost of inf"
-        )
+        return (too_many - 1) * limit.unit
     needed = np.ceil(math.log(doubt) / math.log1p(-limit.fraction))
     rows = "rows" if limit.true_class is None else "rows of that class"
+    found = f"there are {n:,}" if limit.unit == 1 else f"with sample_weight they are worth {n:,}"
     raise ValueError(
         f"too few rows for confidence={confidence:g}: {limit.name} = {limit.fraction:g} needs "
-        f"at least {needed:,.0f} {rows}, but there are {n:,}"
+        f"at least {needed:,.0f} {rows}, but {found}"
     )

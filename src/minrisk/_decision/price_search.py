@@ -169,6 +169,10 @@ class PriceSearch:
             return False
         return not self.edge(j).is_tied
 
+    def choices(self) -> Array:
+        """The position of each row's action under the present prices."""
+        return self._choices(self.prices)
+
     def _total_risk(self, prices: Floats) -> float:
         risks = np.take_along_axis(self.risks, self._choices(prices)[None], axis=0)[0]
         return float(np.average(risks, weights=self.row_weights))

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_target
-from .._kernels.types import Array
+from .._kernels.types import Array, Floats
 from .cost import Cost, as_cost
-from .limits import read_limits
+from .limits import Cap, describe, forbids_outright, read_limits
 from .price_search import PriceSearch
 from .pricing import find_prices
 from .proba import read_proba
@@ -30,6 +31,7 @@ def shadow_prices(
 
     The prices are one matrix, even if `cost` is per row, so they carry over to new rows. Rows
     that tie get the same action, and a warning tells when that leaves part of a limit unused.
+    A limit of 0 gets an infinite price, which forbids the action on new rows too.
 
     Args:
         proba, cost, classes, positive: As in `decide`. Use rows that the model was not trained on.
@@ -49,6 +51,7 @@ def shadow_prices(
     [0, 0, 'ask', 1]
     """
     cost = as_cost(cost)
+    check_aligned(proba=proba, y_true=y_true, cost=cost)
     target = None if y_true is None else read_target(y_true, None, None, "y_true")
     given = read_proba(proba, cost, classes, positive, target=target)
     costs, n_rows = given.costs, given.table.n_rows
@@ -57,9 +60,21 @@ def shadow_prices(
     truth = None if target is None else place_classes(target, costs, None)[0]
     matrix = given.matrix()
     limits = read_limits(max_share, max_rate, confidence, costs, matrix, truth)
+    zeros = [limit for limit in limits if limit.fraction == 0]
+    limits = [limit for limit in limits if limit.fraction > 0]
+    forbidden = np.zeros((len(costs.classes), len(costs.actions)), bool)
+    for limit in zeros:
+        is_for_all = limit.true_class is None or forbids_outright(limit, matrix)
+        forbidden[slice(None) if is_for_all else limit.true_class, limit.action] = True
+
+    def risks() -> Floats:
+        return np.where((matrix > 0) @ forbidden, np.inf, given.risks()) if zeros else given.risks()
+
+    if zeros:
+        _check_some_action(risks(), zeros)
 
     def as_prices(search: PriceSearch | None) -> Cost:
-        cells = np.zeros((len(costs.classes), len(costs.actions)))
+        cells = np.where(forbidden, np.inf, 0)
         if search is not None:
             for j, k in search.charged.items():
                 cells[slice(None) if k is None else k, limits[j].action] += search.prices[j]
@@ -68,4 +83,13 @@ def shadow_prices(
     def choose(search: PriceSearch | None) -> Array:
         return replace(given, costs=(cost + as_prices(search))._on(costs.classes)).choices()
 
-    return as_prices(find_prices(limits, matrix, given.risks, choose, not costs.vectors))
+    return as_prices(find_prices(limits, matrix, risks, choose, not costs.vectors))
+
+
+def _check_some_action(risks: Floats, zeros: list[Cap]) -> None:
+    is_stuck = np.isinf(risks).all(axis=1)
+    if is_stuck.any():
+        raise ValueError(
+            f"the limits cannot all hold: {describe(zeros)} leaves row {is_stuck.argmax()} no "
+            "action. Loosen a limit, or add an action that has none"
+        )

@@ -78,7 +78,8 @@ class Picker:
         """For a cost or a limit, which need every cell."""
         if j not in self._numbers:
             values = self.unchecked_numbers(j)
-            for row in np.flatnonzero(~np.isfinite(values))[:1]:
+            if not (is_finite := np.isfinite(values)).all():
+                row = int(np.argmin(is_finite))
                 found = "a missing value" if np.isnan(values[row]) else values[row]
                 raise ValueError(
                     f"{self.place(j)} has {found} in row {row}, but a cost or a limit needs a "
@@ -96,7 +97,22 @@ class Picker:
         if isinstance(self.X, Table):
             names = self.X.names and tuple(self.X.names[j] for j in columns)
             return Table([self.column(j) for j in columns], names)
-        if isinstance(self._table.data, list) and self.own_names:
+        if isinstance(self.X, np.ndarray) and self.own_names:
             return self.X[[self.own_names[j] for j in columns]]
         data = self._table.data
         return (np.asarray(self.X, object) if isinstance(data, list) else data)[:, columns]
+
+
+class Unread(Picker):
+    """Rows in any form, such as texts or dicts, that are only handed on whole."""
+
+    def __init__(self, X: Any, n_columns: int = 1) -> None:
+        shape = getattr(X, "shape", None)
+        if not (shape or hasattr(X, "__len__")) or isinstance(X, str | bytes | dict):
+            raise TypeError(f"X must have one entry for each row, but is {show(X)}")
+        self.X, self._table, self._numbers, self._keys = X, None, {}, {}
+        self.n_rows, self.n_columns = shape[0] if shape else len(X), n_columns
+        self.own_names, self.names = None, range(n_columns)
+
+    def column(self, j: int) -> Column:
+        raise ValueError("X is no table, so it has no columns to read. Pass a data frame")

@@ -1,43 +1,73 @@
-"""Signs that another library's classifier does not give probabilities for the classes' shares."""
+"""The class weights with which another library's classifier was trained."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._inputs.labels import Target
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
+from .foreign import wrapped_by
 
-NOT_THE_SHARES = (
-    "its probabilities are not for the class shares of y. Give the priors behind them in "
-    'train_priors, such as "uniform" for balanced classes'
-)
-# As scikit-learn, LightGBM, XGBoost and CatBoost name them, with the value that changes nothing.
-SETTINGS = {"scale_pos_weight": 1, "is_unbalance": False, "fit_prior": True}
-SETTINGS |= dict.fromkeys(["class_weight", "class_weights", "auto_class_weights"], False)
-SETTINGS |= dict.fromkeys(["priors", "class_prior", "sampling_strategy"], False)
+# As scikit-learn, LightGBM, XGBoost, CatBoost and imbalanced-learn name them, with the value
+# that changes nothing.
+NEUTRAL = {
+    "class_weight": None,
+    "class_weights": None,
+    "auto_class_weights": "None",
+    "scale_pos_weight": 1,
+    "is_unbalance": False,
+    "fit_prior": True,
+    "sampling_strategy": None,
+}
+BALANCING = ("balanced", "balanced_subsample", "Balanced")
 
 
-def find_reweighting(estimator: Any) -> str | None:
-    """The setting by which the estimator, or one inside it, weighs its classes."""
-    if "Calibrated" in type(estimator).__name__ or not hasattr(estimator, "get_params"):
+class Reweighting(NamedTuple):
+    """A parameter by which a classifier weighs its classes."""
+
+    name: str
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{self.name}={show(self.value)}"
+
+    def priors(self, classes: Array, shares: Floats) -> Floats | None:
+        """What it makes of these shares of the sorted classes, if that can be told."""
+        value = self.value
+        if self.name in ("is_unbalance", "fit_prior") or (
+            isinstance(value, str) and value in BALANCING
+        ):
+            return np.full(len(classes), 1 / len(classes))
+        if self.name == "scale_pos_weight":
+            value = [1, value]
+        elif isinstance(value, Mapping):
+            value = [value.get(label, 1) for label in classes.tolist()]
+        if self.name == "sampling_strategy" or np.shape(value) != shares.shape:
+            return None
+        weighted = shares * value
+        return np.asarray(weighted / weighted.sum())
+
+
+def find_reweighting(estimator: Any) -> Reweighting | None:
+    """The parameter by which the estimator, or one inside it, tilts its probabilities."""
+    if (wrapped := wrapped_by(estimator)) is not None:
+        return find_reweighting(wrapped)
+    if hasattr(estimator, "final_estimator_"):  # a stack learns its members' scale anew
+        return find_reweighting(estimator.final_estimator_)
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         return None
-    params = {} if isinstance(estimator, type) else estimator.get_params()
+    params = estimator.get_params()
+    if hasattr(estimator, "calibrated_classifiers_") or params.get("probability") is True:
+        return None  # these fit their probabilities afterwards, without the class weights
     for name, value in params.items():
-        is_neutral = value is None or (np.isscalar(value) and value == SETTINGS.get(name))
-        if name in SETTINGS and not is_neutral:
-            return f"{name}={show(value)}"
-    inner = (value for name, value in params.items() if "__" not in name)
-    return next(filter(None, map(find_reweighting, inner)), None)
+        if name in NEUTRAL and not _is_neutral(name, value):
+            return Reweighting(name, value)
+    members = [value for name, value in params.items() if "__" not in name]
+    if hasattr(estimator, "named_estimators_"):
+        members = list(estimator.estimators_)
+    return next(filter(None, map(find_reweighting, members)), None)
 
 
-def doubts_about_shares(proba: Floats, target: Target, classes: Array) -> list[str]:
-    """A note if a class's mean probability is at least twice its share, and not by chance."""
-    means = np.average(proba, axis=0, weights=target.weights)[np.isin(classes, target.classes)]
-    shares = target.class_weights / target.class_weights.sum()
-    is_off = (means > 2 * shares) & (means - shares > 4 * np.sqrt(means / len(proba)))
-    return [
-        f"the estimator gives the class {show(target.classes[k])} {means[k]:.3g} on average, where "
-        f"its share is {shares[k]:.3g}, so {NOT_THE_SHARES}"
-        for k in np.flatnonzero(is_off)[:1]
-    ]
+def _is_neutral(name: str, value: Any) -> bool:
+    return value is None or bool(np.isscalar(value) and value == NEUTRAL[name])

@@ -1,7 +1,7 @@
 """Costs and priors on top of anyone's classifier."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -11,33 +11,74 @@ from .._decision.cost_table import CostTable
 from .._decision.posteriors import prior_factors
 from .._decision.priors import log_of, read_priors
 from .._decision.proba import Proba, read_proba
+from .._inputs.alignment import check_aligned
 from .._inputs.arrays import deliver, direct_target
+from .._inputs.frames import frame_columns, frame_names, is_frame
 from .._inputs.labels import positions_of, read_classes, read_target, spread
-from .._inputs.messages import one_warning, warn
+from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.table import Table
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
+from .agreement import Labelled, far_from_shares, is_worthwhile
 from .base.classifier import Classifier
-from .base.estimator import clone
+from .base.estimator import UNCHANGED, clone
 from .base.fitted import Fitted
-from .reweighting import NOT_THE_SHARES, doubts_about_shares, find_reweighting
+from .foreign import Categories, are_positions, find_trained, own_copy, receivers, trained_names
+from .reweighting import find_reweighting
 
 PROBA_NAME = "the estimator's probabilities"
 STORED = ("classes", "class_weights", "function_actions", "estimator")
+STORED_SINCE_FORMAT_3 = ("fit_names", "weighted_priors", "misfit")
 
 
 @dataclass(frozen=True, eq=False)
 class FittedWrapper(Fitted):
     estimator: Any
+    fit_names: tuple[Any, ...] | None = None  # of the columns of the X that it was fitted on
+    weighted_priors: Floats | None = None  # what the estimator's class weights made of the shares
+    misfit: str | None = None  # how its probabilities miss the shares, if that did no harm in fit
 
     @cached_property
     def train_priors(self) -> Floats:
         if self.params.train_priors is None:
+            if self.weighted_priors is not None:
+                return self.weighted_priors
             return np.asarray(self.class_weights / self.class_weights.sum())
         return read_priors(self.params.train_priors, self.classes.tolist(), "train_priors")
 
+    @cached_property
+    def trained_names(self) -> list[Any] | None:
+        """None if they are not known, or if the estimator checks them itself."""
+        names = trained_names(self.estimator)
+        is_from_sklearn = type(self.estimator).__module__.startswith("sklearn.")
+        if names is not None and is_from_sklearn and receivers(self.estimator) == [self.estimator]:
+            return None
+        if self.fit_names and (names is None or None in find_trained(names, self.fit_names)):
+            return list(self.fit_names) if names is None or are_positions(names) else names
+        return names
+
+    @cached_property
+    def categories(self) -> Categories:
+        return Categories(self.estimator)
+
+    def _as_trained(self, X: Any) -> Any:
+        """A frame with the columns of training, in their order. LightGBM ignores their names."""
+        if (trained := self.trained_names) is None or not is_frame(X):
+            return X
+        places = find_trained(trained, frame_names(X, "X"))
+        found = [j for j in places if j is not None]
+        if len(found) == len(trained):
+            return X if found == list(range(len(X.columns))) else frame_columns(X, found)
+        picks_by_name = all(hasattr(part, "transformers_") for part in receivers(self.estimator))
+        if picks_by_name or (are_positions(trained) and not found):
+            return X
+        lacking = [name for name, j in zip(trained, places, strict=True) if j is None]
+        raise ValueError(f"X lacks the columns {show_all(lacking)} of the estimator's training")
+
     def posteriors(self, X: Any) -> Proba:
         """The estimator's own, in the order of the sorted classes."""
+        X = self._as_trained(X)
+        self.categories.check(X)
         labels, proba = read_classes(self.estimator.classes_), self.estimator.predict_proba(X)
         given = read_proba(proba, None, labels, labels[-1], name=PROBA_NAME)
         if not given.is_single and np.array_equal(labels, self.classes):
@@ -47,7 +88,8 @@ class FittedWrapper(Fitted):
 
     @cached_property
     def factors(self) -> Floats | None:
-        if self.params.priors is None and self.params.train_priors is None:
+        stated = self.params.priors, self.params.train_priors, self.weighted_priors
+        if all(priors is None for priors in stated):
             return None
         return prior_factors(self.train_priors, self.priors, self.classes.tolist())
 
@@ -77,7 +119,8 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         cost: A `Cost`, what `Cost` takes, or a function from `X` to either. None is 0-1 cost.
         priors: The priors to decide under. None is the class shares of `y`.
         train_priors: The priors behind the estimator's probabilities, such as "uniform" for
-            balanced class weights. None is the class shares of `y`.
+            balanced class weights. None is the class shares of `y`. Class weights that the
+            estimator's parameters state are then undone, and other clear distortions refused.
 
     >>> from sklearn.linear_model import LogisticRegression
     >>> cost = minrisk.Cost.zero_one().with_action("review", 0.3)
@@ -104,13 +147,14 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         ['b']
         """
         self._check_params()
-        if not hasattr(self.estimator, "predict_proba"):
-            raise TypeError(f"estimator must have predict_proba, which {self.estimator!r} lacks")
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(f"estimator must have predict_proba and fit, but is {self.estimator!r}")
         if sample_weight is not None:
             fit_params["sample_weight"] = sample_weight
         elif steps := getattr(self.estimator, "steps", None):
             # A pipeline takes its classifier's weights by the step's name.
             sample_weight = fit_params.get(f"{steps[-1][0]}__sample_weight")
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         target = read_target(y, sample_weight, None)
         try:
             inner = clone(self.estimator)
@@ -119,24 +163,39 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
                 f"estimator cannot be copied for fitting ({error}). Fit it yourself, then wrap it "
                 "in scikit-learn's FrozenEstimator or pass its probabilities to minrisk.decide"
             ) from error
+        if inner is self.estimator:  # it is frozen, but what it holds may be fitted again
+            inner = own_copy(inner)
         inner.fit(X, y, **fit_params)
+        if not hasattr(inner, "predict_proba"):  # a stack has it only once it is fitted
+            raise TypeError(f"estimator must have predict_proba, which {self.estimator!r} lacks")
         if not len(target.classes):
             raise ValueError("y has no rows, or sample_weight is zero for every row")
         classes = np.sort(read_classes(inner.classes_, "the estimator's classes_"))
         places = positions_of(target.classes.tolist(), classes.tolist(), "y", "estimator's classes")
         weights = spread(target.class_weights, np.array(places), len(classes))
-        fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner)
+        names = frame_names(X, "X") if is_frame(X) else None
+        fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner, names)
         with one_warning():
             self._warn_of_order(classes, target.declared)
-            if (
-                self.priors is not None
-                and self.train_priors is None
-                and not find_reweighting(inner)
-            ):
-                warn(doubts_about_shares(fitted.posteriors(X).matrix(), target, classes))
             fitted = self._settled(fitted, self._offer(X))
+        if self.train_priors is None:
+            ones = np.ones(len(target.codes))
+            totals = ones if target.weights is None else target.weights.astype(np.float64)
+            fitted = _checked(fitted, X, Labelled(np.take(places, target.codes), totals, ones))
         self._fitted = fitted
         return self
+
+    def replace(self, *, cost: Any = UNCHANGED, priors: Any = UNCHANGED) -> Self:
+        """A fitted copy with another `cost` or other `priors`. Nothing is refitted.
+
+        >>> from sklearn.linear_model import LogisticRegression
+        >>> model = minrisk.MinRiskClassifier(LogisticRegression()).fit([[0], [9]], ["a", "b"])
+        >>> model.replace(priors={"a": 0.999, "b": 0.001}).predict([[8]]).tolist()
+        ['a']
+        """
+        if (misfit := self._require_fit().misfit) and self.train_priors is None:
+            raise _misfit_error(misfit)
+        return super().replace(cost=cost, priors=priors)
 
     @property
     def estimator_(self) -> Any:
@@ -156,9 +215,6 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
     def _check_stakes(self, fitted: FittedWrapper) -> None:
         super()._check_stakes(fitted)
         _ = fitted.factors
-        matters = self.train_priors is None and not (self.priors is None and self.cost is None)
-        if matters and (setting := find_reweighting(fitted.estimator)):
-            warn(f"the estimator has {setting}, so {NOT_THE_SHARES}")
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -171,8 +227,64 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._state(self._fitted and {part: getattr(self._fitted, part) for part in STORED})
+        return self._state(
+            self._fitted
+            and {part: getattr(self._fitted, part) for part in (*STORED, *STORED_SINCE_FORMAT_3)}
+        )
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         if (stored := self._restore_attributes(state)) is not None:
-            self._fitted = FittedWrapper(self._unfitted(), *(stored[part] for part in STORED))
+            parts = [stored[part] for part in STORED]
+            parts += [stored.get(part) for part in STORED_SINCE_FORMAT_3]
+            self._fitted = FittedWrapper(self._unfitted(), *parts)
+
+
+def _checked(fitted: FittedWrapper, X: Any, rows: Labelled) -> FittedWrapper:
+    """Hold the estimator's probabilities against the class shares that they are taken to be for."""
+    classes, shares = fitted.classes, fitted.train_priors
+    with collecting([]):
+        proba = fitted.posteriors(X).matrix()
+    if (misfit := far_from_shares(proba, rows, classes)) is None:
+        return fitted
+    setting = find_reweighting(fitted.estimator)
+    weighted = None if setting is None else setting.priors(classes, shares)
+    # A tree that fits its rows closely follows its weights less than they say.
+    if weighted is not None and weighted.all():
+        undone = _shifted(proba, shares / weighted)
+        if far_from_shares(undone, rows, classes) is None:
+            return replace(fitted, weighted_priors=weighted)
+    if setting is not None:
+        misfit = f"has {setting} and {misfit}"
+    if fitted.params.priors is not None or _is_costly(fitted, X, proba, rows):
+        raise _misfit_error(misfit)
+    return replace(fitted, misfit=misfit)
+
+
+def _is_costly(fitted: FittedWrapper, X: Any, proba: Floats, rows: Labelled) -> bool:
+    """Whether moving the probabilities to the class shares would clearly cut the cost."""
+    try:
+        costs = fitted.costs_for(X)
+    except ValueError:  # scikit-learn numbered the labels, and wants only the probabilities
+        return True
+    moved, shares = proba, rows.shares(len(fitted.classes))
+    for _ in range(30):  # iterative proportional fitting
+        means = np.average(moved, axis=0, weights=rows.weights)
+        moved = _shifted(moved, shares / np.where(means > 0, means, 1))
+    before, after = (
+        costs.mean_paid(rows.truth, Proba(Table(p), costs).choices(), rows.weights)
+        for p in (proba, moved)
+    )
+    return is_worthwhile(before, after)
+
+
+def _shifted(proba: Floats, factors: Floats) -> Floats:
+    odds = proba * np.maximum(factors, 1e-12)
+    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
+
+
+def _misfit_error(misfit: str) -> ValueError:
+    return ValueError(
+        f"the estimator {misfit}. Give the class shares behind its probabilities in train_priors, "
+        'such as "uniform" after balanced weights. If weights are not the cause, wrap it in '
+        "scikit-learn's CalibratedClassifierCV"
+    )

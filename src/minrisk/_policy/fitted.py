@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -12,13 +12,14 @@ import numpy as np
 from .._decision.cost import Cost, columns_read, table_of
 from .._decision.cost_table import CostTable, no_action_error
 from .._decision.rule import Price, build_rule
+from .._inputs.frames import is_frame
 from .._inputs.messages import one_warning, show_all, warn
-from .._inputs.picking import Picker, find_column
+from .._inputs.picking import Picker, Unread, find_column
 from .._kernels import prediction
 from .._kernels.baseline import Fault, Rule
 from .._kernels.types import Array, Dense, Floats, KernelFault
 from .._models.columns.categorical import Categorical
-from .._models.columns.reading import positions_in
+from .._models.columns.reading import match_numbers, positions_in
 from .limit import Limit, columns_of, groups_of, place_limit, sizes_of, weight_of
 from .source import Classifier, Columns
 
@@ -45,10 +46,34 @@ class FittedPolicy:
     calibration: tuple[Any, ...] | None = None
     shift: Floats | None = None  # factors that move the probabilities to the priors
     tariffs: tuple[Tariff, ...] = ()
+    checks_row_order: bool = True  # not before format 3, whose pickled predictors must open
 
     @cached_property
     def costs(self) -> CostTable:
         return table_of(self.cost, self.source.classes)
+
+    @cached_property
+    def allowed_costs(self) -> CostTable:
+        """What decisions minimise before prices: the cost, with inf where a limit of 0 forbids."""
+        return self.costs_under(self.limits)
+
+    def costs_under(self, limits: Collection[Limit]) -> CostTable:
+        """The cost, with inf where those of these limits that are 0 forbid an action."""
+        pairs = zip(self.limits, self.tariffs, strict=False)
+        zeros = [(limit, tariff) for limit, tariff in pairs if limit.share == 0 and limit in limits]
+        if not zeros:
+            return self.costs
+        constants = self.costs.matrix.copy()
+        for limit, tariff in zeros:
+            action, among = place_limit(limit, self.costs)
+            constants[slice(None) if among is None or tariff.is_flat else among, action] = np.inf
+        return replace(self.costs, constants=constants, after_zero_one=False)
+
+    def check_names(self) -> None:
+        """Refuse a column, an action or a class that is named but does not exist."""
+        _ = self.columns, self.costs
+        for limit in self.limits:
+            place_limit(limit, self.costs)
 
     def _resolved(self, key: Any, user: str = "the policy") -> Any:
         """A position becomes the name that its column had in fitting."""
@@ -70,6 +95,18 @@ class FittedPolicy:
         others += [self._resolved(k, repr(lim)) for lim in self.limits for k in columns_of(lim)]
         return list(dict.fromkeys([*self.source_columns, *others]))
 
+    @cached_property
+    def has_two_orders(self) -> bool:
+        """Whether a served row has all the columns of fitting, but in another order."""
+        in_fitting = list(self.names or range(self.n_columns))
+        return len(self.columns) == self.n_columns and self.columns != in_fitting
+
+    @cached_property
+    def hands_on_whole(self) -> bool:
+        """Whether `X` is only for the source, and so may have any form that the source takes."""
+        is_read = columns_read(self.cost) or any(map(columns_of, self.limits))
+        return self.source.takes_any_rows and self.names is None and not is_read
+
     def place_of(self, key: Any) -> int:
         """In a served row."""
         return self.columns.index(self._resolved(key))
@@ -83,7 +120,7 @@ class FittedPolicy:
             if (groups := tariff.groups) is None:
                 continue
             known = found.setdefault(j := self.place_of(limit.per), Categorical(groups))
-            if len(new := groups[~np.isin(groups, known.points)]):
+            if len(new := groups[_positions(groups, known.points) < 0]):
                 points = np.concatenate([known.points, new])
                 found[j] = Categorical(np.sort(points) if known.positions is None else points)
         return found
@@ -98,33 +135,43 @@ class FittedPolicy:
     def prices(self) -> list[Price]:
         prices = []
         for limit, (amounts, groups, is_flat) in zip(self.limits, self.tariffs, strict=False):
+            if limit.share == 0:
+                continue
             (action, among), coding = place_limit(limit, self.costs), None
             if groups is not None:
                 axis = self.categories[j := self.place_of(limit.per)]
-                by_group = dict(zip(groups.tolist(), amounts, strict=True))
-                coding = axis.coding(j)
-                amounts = np.array([by_group.get(g, np.nan) for g in [*axis.points.tolist(), None]])
+                coding, by_code = axis.coding(j), np.full(len(axis.points) + 1, np.nan)
+                # Groups that differ only beyond float32 can be one category of the model.
+                np.fmax.at(by_code, _positions(groups, axis.points), amounts)
+                amounts = by_code
             payer = None if is_flat else among
             prices.append(Price(action, payer, weight_of(limit), amounts, coding))
         return prices
 
-    def rule(self, unpriced: Collection[int] = ()) -> tuple[Rule, list[int]]:
-        """With the prices of all limits but those on these actions."""
-        prices = [price for price in self.prices() if price.action not in unpriced]
+    def rule(self, costs: CostTable, prices: Sequence[Price] = ()) -> tuple[Rule, list[int]]:
+        """The kernel for these costs and prices, and the places of the columns that it reads."""
         given = [-1 if place is None else place for place in self.given_places or ()]
-        return build_rule(self.costs, self.place_of, given, prices, self.calibration, self.shift)
+        return build_rule(costs, self.place_of, given, prices, self.calibration, self.shift)
 
     @cached_property
     def priced(self) -> tuple[Rule, list[int]]:
-        return self.rule()
+        return self.rule(self.allowed_costs, self.prices())
 
     @cached_property
     def unpriced(self) -> tuple[Rule, list[int]]:
-        return self.rule(range(len(self.costs.actions)))
+        return self.rule(self.costs)
 
     def read(self, X: Any) -> Picker:
         """Columns without names are those of fitting, or else those of a served row."""
+        if self.hands_on_whole and not is_frame(X):
+            return Unread(X, self.n_columns)
         rows = Picker(X, self.names or range(self.n_columns), self.columns)
+        if self.names and self.has_two_orders and rows.names and not rows.own_names:
+            raise ValueError(
+                "X has no column names, so its order may be that of fitting, "
+                f"{show_all(self.names)}, or that of columns_, {show_all(self.columns)}. Pass X as "
+                "a data frame"
+            )
         if rows.names is None:
             raise ValueError(
                 f"X has {rows.n_columns} columns without names, but the policy was fitted on "
@@ -156,7 +203,12 @@ class FittedPolicy:
         places = (
             list(range(X.n_columns)) if is_all else [self._find(X, c) for c in self.source_columns]
         )
-        return self.source.proba(X, places, self.costs.forbids)
+        return self.source.proba(X, places, self.keeps_possible)
+
+    @cached_property
+    def keeps_possible(self) -> bool:
+        """Whether a tiny probability must not round to 0, since it can forbid an action."""
+        return self.costs.forbids or any(limit.share == 0 for limit in self.limits)
 
     def apply(
         self,
@@ -179,7 +231,7 @@ class FittedPolicy:
                     raise self._error(X, fault) from None
                 return self.apply(X, output, rule, self.source.mended(given), positions)
             if has_unseen:
-                warn(self._doubts_about_groups(X))
+                warn(self._new_group_warnings(X))
         return result
 
     def _values(self, X: Picker, place: int) -> Array:
@@ -207,19 +259,33 @@ class FittedPolicy:
             self.costs.bind(X := self.keyed(X))
             for limit in self.limits:
                 sizes_of(limit, X)
+                if limit.per is not None:
+                    groups_of(X, X.find(limit.per))
+        if zeros := [repr(limit) for limit in self.limits if limit.share == 0]:
+            return ValueError(
+                f"the limits cannot all hold: the cost and {' and '.join(zeros)} leave row "
+                f"{fault.row} no action. Loosen a limit, or add an action that has none"
+            )
         return no_action_error(fault.row)
 
-    def _doubts_about_groups(self, X: Picker) -> list[str]:
+    def _new_group_warnings(self, X: Picker) -> list[str]:
         notes = []
         for limit, tariff in zip(self.limits, self.tariffs, strict=True):
-            if tariff.groups is not None:
+            if tariff.groups is not None and limit.share > 0:
                 codes, groups = groups_of(X, j := self.find(X, limit.per))
-                known = set(tariff.groups.tolist())
-                new = [g for g in groups.tolist() if g not in known]
+                new = groups[_positions(groups, tariff.groups) < 0].tolist()
                 new += [None] if codes.min() < 0 else []
                 if new:
                     notes.append(
-                        f"{X.place(j)} has groups that are new or missing, which get the highest "
-                        f"price of {limit!r}: {show_all(new, 5)}"
+                        f"{X.place(j)} has groups that are new or missing: {show_all(new, 5)}. "
+                        f"They get the highest price of {limit!r}, but the limit is not kept there"
                     )
         return notes
+
+
+def _positions(groups: Array, known: Array) -> Array:
+    """Of each group among the known ones, or -1, matched as the kernels match them."""
+    if groups.dtype.kind == known.dtype.kind == "f":
+        return match_numbers(groups, known)
+    places = {group: j for j, group in enumerate(known.tolist())}
+    return np.array([places.get(group, -1) for group in groups.tolist()], np.intp)

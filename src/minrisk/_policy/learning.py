@@ -1,186 +1,185 @@
-"""Fit a policy: calibrate, move to the priors, then set the prices."""
+"""Fit a policy: calibrate or check the source, move to the priors, then set the prices."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._decision.limits import Cap, usage_of, with_caps
 from .._decision.posteriors import prior_factors
-from .._decision.price_search import PriceSearch
-from .._decision.pricing import find_prices
 from .._decision.priors import read_priors
-from .._decision.risks import check_has_weight, place_classes
-from .._inputs.arrays import read_weights
+from .._decision.risks import place_classes
 from .._inputs.labels import Target, positions_of
 from .._inputs.messages import collecting, show, warn
 from .._inputs.picking import Picker
+from .._inputs.weights import RowWeights
 from .._kernels import prediction
-from .._kernels.types import Array, Dense, Floats
-from .._models.base.classifier import Classifier
-from .._models.reweighting import find_reweighting
+from .._kernels.types import Array, Floats
+from .._models.agreement import Labelled, backwards_class, far_from_shares
 from .calibration import METHODS
-from .fitted import FittedPolicy, Tariff
-from .limit import Population, caps_of, groups_of
+from .checking import check_against_labels, check_settings
+from .fitted import FittedPolicy
+from .limit import Population
+from .prices import priced
+
+
+class FitRows(NamedTuple):
+    """The rows of a fit. `given` has the source's probabilities, and `truth` each row's class."""
+
+    X: Picker
+    given: Floats
+    truth: Array | None
+    weights: RowWeights
+
+    def labelled(self, priors: dict[Any, float] | None = None) -> Labelled:
+        """With `priors`, reweighed so that the classes have those shares."""
+        assert self.truth is not None
+        rows = Labelled(self.truth, self.weights.effective(), self.weights.repeats)
+        if priors is None:
+            return rows
+        shares = rows.shares(len(priors))
+        factors = np.array(list(priors.values())) / np.where(shares > 0, shares, 1)
+        return rows._replace(weights=rows.weights * factors[self.truth])
 
 
 def learn(
-    bare: FittedPolicy, params: dict[str, Any], X: Picker, target: Target | None, sample_weight: Any
+    bare: FittedPolicy,
+    params: dict[str, Any],
+    X: Picker,
+    target: Target | None,
+    weights: RowWeights,
 ) -> FittedPolicy:
-    counts = read_weights(sample_weight, X.n_rows)
-    check_has_weight(counts, X.n_rows)
-    classes, method = bare.source.classes.tolist(), params["calibration"]
-    given = bare.apply(X, prediction.PROBA)
+    given, truth, method = bare.apply(X, prediction.PROBA), None, params["calibration"]
     if target is not None:
-        positions_of(target.classes.tolist(), classes, "y", "source's classes")
-    truth, weights = (
-        (None, counts) if target is None else place_classes(target, bare.costs, bare.priors)
-    )
-    fitted, old = bare, params["train_priors"]
-    counts_classes = truth is not None and any(limit.among is not None for limit in bare.limits)
-    if method == "isotonic" and params["confidence"] is not None and counts_classes:
-        # Its steps follow the labels so closely that the same rows would understate a class's rate.
-        whole = np.ones(X.n_rows) if counts is None else counts.astype(np.float64)
-        half = _every_other(np.asarray(truth), whole)
-        fitted, old = _calibrated(bare, method, given, truth, half)
-        counts = whole - half
-        weights = counts if weights is None else weights * counts / np.where(whole, whole, 1)
-    elif method is not None:
-        fitted, old = _calibrated(bare, method, given, truth, counts)
-    elif (bare.priors is None or old is None) and (setting := _distortion(params["source"])):
-        warn(
-            f"the source has {setting}, which distorts its probabilities. Repair them with "
-            "calibration="
-        )
-    if bare.priors is not None:
-        old = bare.source.priors() if old is None else old
-        if old is None:
-            raise ValueError(
-                "priors needs train_priors, those behind the source's probabilities, or else a "
-                "calibration"
-            )
-        shift = prior_factors(
-            read_priors(old, classes, "train_priors"), read_priors(bare.priors, classes), classes
-        )
-        fitted = replace(fitted, shift=shift)
-        if target is None:  # a row is as much likelier as the classes that it may have
-            weights = given @ shift * (1 if counts is None else counts)
-    elif params["train_priors"] is not None:
-        warn("train_priors has no effect without priors, to which the probabilities would move")
-    if not bare.limits:
-        bare.costs.bind(bare.keyed(X))  # which names a bad cell, as the search for prices would
-        return fitted
-    rows = Population(
-        bare.keyed(X), fitted.apply(X, prediction.PROBA, given=given), truth, counts, weights
-    )
-    return _priced(fitted, rows, given, params["confidence"])
+        positions_of(target.classes.tolist(), bare.source.classes.tolist(), "y", "source's classes")
+        truth = place_classes(target, bare.costs, bare.priors)[0]
+    rows = FitRows(bare.keyed(X), given, truth, weights)
+    if method in METHODS:
+        if truth is None:
+            raise ValueError("calibration needs y, the class of each row")
+        pricing_rows = rows
+        counts_classes = any(limit.among is not None for limit in bare.limits)
+        if method == "isotonic" and params["confidence"] is not None and counts_classes:
+            # Its steps follow the labels so closely that the same rows would understate a rate.
+            rows, pricing_rows = _halves(rows, truth)
+        return _with_prices(_calibrated(bare, method, rows), pricing_rows, params["confidence"])
+
+    if method == "check" and truth is None and params["train_priors"] is None:
+        check_settings(params["source"])
+    fitted = _with_prices(_moved_from_source(bare, params, rows), rows, params["confidence"])
+    if method == "check" and truth is not None:
+
+        def costs() -> tuple[float, float]:
+            with collecting([]):
+                repaired = _calibrated(bare, "logistic", rows)
+                try:
+                    repaired = _with_prices(repaired, rows, params["confidence"])
+                except ValueError:  # no calibrated policy keeps the limits, so none is cheaper
+                    repaired = fitted
+                return _mean_cost(fitted, rows), _mean_cost(repaired, rows)
+
+        proba = fitted.apply(X, prediction.PROBA, given=given)
+        check_against_labels(proba, rows.labelled(bare.priors), bare.source.classes, costs)
+    return fitted
 
 
-def _every_other(truth: Array, weights: Floats) -> Floats:
-    """The weight that each row keeps if every other row of its class is taken, repeats included."""
+def _halves(rows: FitRows, truth: Array) -> tuple[FitRows, FitRows]:
+    """Every other observation of each class, and the rest."""
+    importance, repeats = rows.weights
     taken = np.empty(len(truth))
     for k in np.unique(truth):
-        ends = weights[truth == k].cumsum()
+        ends = repeats[truth == k].cumsum()
         taken[truth == k] = np.diff(ends // 2 + np.minimum(ends % 2, 1), prepend=0)
-    return taken.clip(0, weights)
-
-
-def _calibrated(
-    bare: FittedPolicy, method: str, given: Floats, truth: Array | None, counts: Array | None
-) -> tuple[FittedPolicy, Floats]:
-    """Also the class shares of the rows, which the probabilities are then for."""
-    classes = bare.source.classes
-    if truth is None:
-        raise ValueError("calibration needs y, the class of each row")
-    if len(classes) != 2 and (method == "isotonic" or len(classes) == 1):
-        raise ValueError(f"calibration={method!r} is for two classes, not {len(classes)}")
-    weights = np.ones(len(truth)) if counts is None else counts.astype(np.float64)
-    totals, rows = np.bincount(truth, weights, len(classes)), weights > 0
-    if not totals.all():
-        raise ValueError(
-            f"calibration needs rows of every class, but y has no {show(classes[totals.argmin()])}"
-        )
-    if totals.sum() < min(rows.sum() / 20, 50):
-        warn(
-            f"sample_weight counts as repeated rows, so calibration sees only {totals.sum():.3g}. "
-            "Scale it up"
-        )
-    calibration = METHODS[method](given[rows], truth[rows], weights[rows])
-    return replace(bare, calibration=calibration), totals / totals.sum()
-
-
-def _priced(
-    fitted: FittedPolicy, rows: Population, given: Dense, confidence: float | None
-) -> FittedPolicy:
-    X, found = rows.X, [caps_of(limit, fitted.costs, rows) for limit in fitted.limits]
-    for limit, (caps, _) in zip(fitted.limits, found, strict=True):
-        if limit.per is not None:
-            j = X.find(limit.per)
-            is_present = True if rows.weights is None else rows.weights > 0
-            is_missing = (groups_of(X, j)[0] < 0) & is_present
-            if is_missing.any():
-                raise ValueError(
-                    f"{X.place(j)} has a missing value in row {is_missing.argmax()}, but {limit!r} "
-                    "needs each row's group"
-                )
-        if not any(cap.total for cap in caps):
-            raise ValueError(f"{limit!r} has no rows to count, or none with any weight")
-        if confidence is not None and limit.among is not None and rows.truth is None:
-            raise ValueError(f"{limit!r} with confidence needs y, to count the class's rows")
-    binding = [i for i, limit in enumerate(fitted.limits) if limit.share < 1]
-    caps = with_caps([cap for i in binding for cap in found[i][0]], confidence)
-    bounds = np.cumsum([0, *(len(found[i][0]) for i in binding)])
-    spans = dict(zip(binding, pairwise(bounds), strict=True))
-    units = {}
-    for i, (first, end) in spans.items():
-        caps[first:end], units[i] = _in_row_units(caps[first:end])
-
-    def with_prices(search: PriceSearch | None) -> FittedPolicy:
-        tariffs = [Tariff(np.zeros(len(own)), groups) for own, groups in found]
-        if search is not None:
-            for i, (first, end) in spans.items():
-                is_flat = search.charged[first] != caps[first].true_class
-                tariffs[i] = Tariff(search.prices[first:end] / units[i], found[i][1], is_flat)
-        return replace(fitted, tariffs=tuple(tariffs))
-
-    def choose(search: PriceSearch | None) -> Array:
-        with collecting([]):  # the group of an absent row need not be known
-            return with_prices(search).apply(X, prediction.DECISIONS, given=given, positions=True)
-
-    def risks() -> Floats:
-        return fitted.apply(X, prediction.RISKS, given=given)
-
-    return with_prices(
-        find_prices(caps, rows.proba, risks, choose, not fitted.costs.vectors, rows.weights)
+    taken = taken.clip(0, repeats)
+    return (
+        rows._replace(weights=RowWeights(importance, taken)),
+        rows._replace(weights=RowWeights(importance, repeats - taken)),
     )
 
 
-def _in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
-    """The search's tolerances are in rows. Powers of 2 get there without rounding."""
-    weights, sizes = caps[0].weights, caps[0].sizes
-    if sizes is None:
-        return caps, 1.0
-    unit = float(2 ** np.round(np.log2(sizes[sizes > 0].mean())))
-    scaled: dict[str, Any] = {"weights": weights / unit, "sizes": sizes / unit}
-    return [c._replace(total=c.total / unit, cap=c.cap / unit, **scaled) for c in caps], unit
-
-
-def shares_reached(fitted: FittedPolicy, rows: Population, choices: Array) -> list[Any]:
-    """In the form of `prices_`. NaN where there was nothing to count."""
-    reached: list[Any] = []
-    for limit in fitted.limits:
-        caps, groups = caps_of(limit, fitted.costs, rows)
-        with np.errstate(invalid="ignore"):
-            shares = (usage_of(caps, choices) / [cap.total for cap in caps]).tolist()
-        reached.append(
-            shares[0] if groups is None else dict(zip(groups.tolist(), shares, strict=True))
+def _calibrated(bare: FittedPolicy, method: str, rows: FitRows) -> FittedPolicy:
+    """Calibrated on the rows, and then moved from their class shares to the priors."""
+    classes, labelled = bare.source.classes, rows.labelled()
+    if len(classes) != 2 and (method == "isotonic" or len(classes) == 1):
+        raise ValueError(f"calibration={method!r} is for two classes, not {len(classes)}")
+    if labelled.repeats.sum() < np.count_nonzero(labelled.repeats) / 20:
+        raise ValueError(
+            f"repeats counts observations, but adds up to only {labelled.repeats.sum():.3g}. Pass "
+            "weights that are only relative as sample_weight"
         )
-    return reached
+    if (k := backwards_class(rows.given, labelled)) is not None:
+        finding = f"the class {show(classes[k])} is rarer where the source finds it likelier"
+        if method == "isotonic":
+            raise ValueError(
+                f"{finding}, which no rising curve can repair. Give each class its own "
+                'probability in source, or pass calibration="logistic"'
+            )
+        if len(classes) == 2:
+            warn(f"{finding}, so calibration reversed it. Are the classes swapped in source?")
+    kept = slice(None) if labelled.weights.all() else labelled.weights > 0
+    calibration = METHODS[method](rows.given[kept], labelled.truth[kept], labelled.weights[kept])
+    fitted = replace(bare, calibration=calibration)
+    return fitted if bare.priors is None else _moved(fitted, _shares(rows), bare.priors)
 
 
-def _distortion(source: Any) -> str | None:
-    """Our own models' priors say which population is meant, and distort nothing."""
-    return None if isinstance(source, Classifier) else find_reweighting(source)
+def _moved_from_source(bare: FittedPolicy, params: dict[str, Any], rows: FitRows) -> FittedPolicy:
+    """Moved from the priors behind the source to those of the policy, or else to those of `y`."""
+    old = params["train_priors"]
+    if bare.priors is None:
+        if old is None:
+            return bare
+        if rows.truth is None:
+            raise ValueError(
+                "train_priors needs class shares to move the probabilities to. Give them in "
+                "priors, or pass y to fit"
+            )
+        return _moved(bare, old, _shares(rows))
+    old = bare.source.priors() if old is None else old
+    if old is not None:
+        return _moved(bare, old, bare.priors)
+    is_checked = params["calibration"] == "check" and rows.truth is not None
+    if is_checked and not far_from_shares(
+        rows.given, rows.labelled(bare.priors), bare.source.classes
+    ):
+        return bare  # the labels show that the source is for these priors already
+    raise ValueError(
+        "priors needs train_priors, those behind the source's probabilities, or else "
+        'calibration="logistic"'
+    )
+
+
+def _shares(rows: FitRows) -> Floats:
+    """Of the classes in `y`. One that it lacks gets half a row, so that it stays possible."""
+    labelled = rows.labelled()
+    shares = labelled.shares(rows.given.shape[1])
+    shares = np.where(shares > 0, shares, 0.5 / labelled.weights.sum())
+    return np.asarray(shares / shares.sum())
+
+
+def _moved(fitted: FittedPolicy, old: Any, new: Any) -> FittedPolicy:
+    classes = fitted.source.classes.tolist()
+    old, new = read_priors(old, classes, "train_priors"), read_priors(new, classes)
+    return replace(fitted, shift=prior_factors(old, new, classes))
+
+
+def _with_prices(fitted: FittedPolicy, rows: FitRows, confidence: float | None) -> FittedPolicy:
+    if not fitted.limits:
+        fitted.costs.bind(rows.X)  # which names a bad cell, as the search for prices would
+        return fitted
+    is_even = all((part == 1).all() for part in rows.weights)
+    counts = weights = None if is_even else rows.weights.effective()
+    if fitted.priors is not None and rows.truth is not None:
+        weights = rows.labelled(fitted.priors).weights
+    elif fitted.shift is not None and rows.truth is None:
+        # A row is as much likelier as the classes that it may have.
+        weights = rows.given @ fitted.shift * rows.weights.effective()
+    proba = fitted.apply(rows.X, prediction.PROBA, given=rows.given)
+    population = Population(rows.X, proba, rows.truth, counts, weights)
+    return priced(fitted, population, rows.given, confidence, rows.weights)
+
+
+def _mean_cost(fitted: FittedPolicy, rows: FitRows) -> float:
+    labelled = rows.labelled(fitted.priors)
+    choices = fitted.apply(rows.X, prediction.DECISIONS, given=rows.given, positions=True)
+    return fitted.costs.bind(rows.X).mean_paid(labelled.truth, choices, labelled.weights)

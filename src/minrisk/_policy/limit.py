@@ -29,7 +29,7 @@ class Limit:
 
     Args:
         action: One of the cost's actions.
-        share: From 0 to 1.
+        share: From 0 to 1. A share of 0 forbids the action, on new rows too.
         among: Count only the rows of this true class.
         weight: A column or an expression that is never negative, such as an amount. The share is
             then one of its total.
@@ -89,7 +89,8 @@ def sizes_of(limit: Limit, X: Picker) -> Floats | None:
     if limit.weight is None:
         return None
     sizes: Floats = bound(weight_of(limit), X)
-    for row in np.flatnonzero(sizes < 0)[:1]:
+    if (sizes < 0).any():
+        row = int(np.argmax(sizes < 0))
         raise ValueError(
             f"the weight of {limit!r} is {sizes[row]:g} in row {row}, but may not be negative"
         )

@@ -9,19 +9,28 @@ from .._decision.limits import read_confidence
 from .._decision.priors import plain_priors, read_priors
 from .._inputs.messages import show
 from .._models.base.classifier import Classifier as OwnClassifier
+from .._models.base.model import Model
+from .._models.foreign import own_copy
 from .calibration import METHODS
 from .fitted import FittedPolicy
-from .limit import Limit, place_limit
+from .limit import Limit
 from .source import read_source
 
 
 def copied(params: dict[str, Any]) -> dict[str, Any]:
-    """So that later edits change nothing. Another library's classifier is not ours to copy."""
-    source = params["source"]
-    kept = copy.copy(source) if isinstance(source, Mapping | OwnClassifier) else source
+    """So that later edits change nothing. The source, which may be large, is left as it is."""
     return {
-        name: kept if name == "source" else copy.deepcopy(value) for name, value in params.items()
+        name: value if name == "source" else copy.deepcopy(value) for name, value in params.items()
     }
+
+
+def copied_source(source: Any) -> Any:
+    """So that a later fit of it changes nothing. A minrisk model never alters what it learned."""
+    return copy.copy(source) if isinstance(source, Mapping | Model) else own_copy(source)
+
+
+def with_own_source(params: dict[str, Any]) -> dict[str, Any]:
+    return copied(params) | {"source": copied_source(params["source"])}
 
 
 def bare_policy(
@@ -40,13 +49,16 @@ def bare_policy(
     limits = [limits] if isinstance(limits, Limit) else limits or ()
     if not (isinstance(limits, list | tuple) and all(isinstance(limit, Limit) for limit in limits)):
         raise TypeError(f"limits must be a list of Limit, not {show(limits)}")
-    if not any(params["calibration"] == method for method in (None, *METHODS)):
+    if not any(params["calibration"] == method for method in (None, "check", *METHODS)):
         raise ValueError(
-            f'calibration must be None, "logistic" or "isotonic", not {show(params["calibration"])}'
+            'calibration must be "check", "logistic", "isotonic" or None, not '
+            + show(params["calibration"])
         )
     if params["confidence"] is not None:
         read_confidence(params["confidence"])
         for limit in limits:
+            if limit.share == 0:
+                continue
             if limit.weight is not None or (priors is not None and limit.among is None):
                 cause = "priors, unless it has among" if limit.weight is None else "a weight"
                 raise ValueError(
@@ -58,5 +70,5 @@ def bare_policy(
     if priors is not None:
         shares = dict(zip(classes, read_priors(priors, classes).tolist(), strict=True))
     bare = FittedPolicy(source, cost, tuple(limits), shares, names, n_columns)
-    _ = bare.columns, [place_limit(limit, bare.costs) for limit in limits]
+    bare.check_names()
     return bare

@@ -8,18 +8,24 @@ import os
 from collections.abc import Mapping
 from typing import Any, Self
 
-from .._decision.allocation import fill, read_capacity
-from .._decision.classes import doubts_about_target
+import numpy as np
+
+from .._decision.allocation import read_capacity
+from .._decision.classes import check_label_order, plain_arrays
 from .._decision.expressions import columns_in
 from .._decision.priors import log_of, plain_priors
-from .._decision.risks import place_classes, risk
+from .._decision.risks import check_has_weight, place_classes, risk
+from .._inputs.alignment import check_aligned
+from .._inputs.frames import is_frame
 from .._inputs.labels import read_target
-from .._inputs.messages import collecting, one_warning, warn
-from .._inputs.picking import Picker
+from .._inputs.messages import collecting, one_warning, show_all
+from .._inputs.picking import Picker, Unread
 from .._inputs.schema import Schema
+from .._inputs.weights import read_row_weights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._models.base.estimator import Estimator, not_fitted, parameter_defaults
+from .._models.base.model import Model
 from .._models.base.predictor import Predictor, check_read_as_numbers, compilable
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
@@ -27,9 +33,10 @@ from .._storage import archive
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT, check_version
 from .fitted import FittedPolicy
-from .learning import learn, shares_reached
+from .learning import learn
 from .limit import Population, weight_of
-from .parameters import bare_policy, copied
+from .parameters import bare_policy, copied, copied_source, with_own_source
+from .prices import allocated, shares_reached
 from .source import Classifier
 from .state import learned_state, stored_columns, with_learned
 
@@ -38,16 +45,18 @@ class Policy(Estimator):
     """The whole rule that is deployed: probabilities, their repair, the cost and the limits.
 
     Args:
-        source: A fitted classifier, which is never refitted. Or a dict from every class to the
+        source: A fitted classifier, of which `fit` keeps a copy. Or a dict from every class to the
             column of `X` with its probability, where one class may have None for the remainder.
         cost: A `Cost`, or what `Cost` takes, with `col` for what differs by row. None is the cost
             of a minrisk model as the source, and else 0-1 cost.
         features: The columns for the classifier. By default those that it names, else all.
         limits: A list of `Limit`, each of which gets a price.
         confidence: Tighten the limits so that they all hold on new rows with this probability.
-        calibration: "logistic", or for two classes "isotonic".
+        calibration: "logistic", or for two classes "isotonic", repairs the probabilities. "check"
+            never changes them, but refuses a source that is clearly off. None trusts the source.
         priors: The class shares of the population to decide for.
         train_priors: Those behind the source, without `calibration`. By default its `priors_`.
+            The probabilities move from these to `priors`, or else to the class shares of `y`.
 
     >>> cost = {
     ...     "fraud": {"approve": minrisk.col(1), "review": 4, "block": 0},
@@ -71,7 +80,7 @@ class Policy(Estimator):
         features: Any = None,
         limits: Any = (),
         confidence: float | None = None,
-        calibration: str | None = None,
+        calibration: str | None = "check",
         priors: Any = None,
         train_priors: Any = None,
     ) -> None:
@@ -79,11 +88,12 @@ class Policy(Estimator):
         self.confidence, self.calibration = confidence, calibration
         self.priors, self.train_priors = priors, train_priors
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, repeats: Any = None) -> Self:
         """Calibrate, then set the prices, on rows `X` that the source was not trained on.
 
-        The classes `y` are needed to calibrate, and for a limit with `among` and confidence.
-        `sample_weight` counts as repeated rows.
+        The classes `y` are needed to calibrate or check the source, and for a limit with `among`
+        and confidence. `sample_weight` says how much each row matters, whatever its scale, and
+        `repeats` how many times it was observed.
 
         >>> X = np.array([[0.1], [0.6], [0.7], [0.9]])
         >>> limit = minrisk.Limit("fraud", 0.25)
@@ -91,17 +101,31 @@ class Policy(Estimator):
         >>> policy.fit(X).predict(X).tolist()
         ['legit', 'legit', 'legit', 'fraud']
         """
-        params, rows = copied(self.get_params(deep=False)), Picker(X)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats)
+        params, rows = with_own_source(self.get_params(deep=False)), self._read_for_fit(X)
+        weights = read_row_weights(sample_weight, repeats, rows.n_rows)
+        check_has_weight(weights.total(), rows.n_rows)
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
-            target = None if y is None else read_target(y, sample_weight, rows.n_rows)
+            target = None if y is None else read_target(y, weights.total(), rows.n_rows)
             listed = list(self.source) if isinstance(self.source, Mapping) else None
-            stakes = bare.cost, params["priors"], params["train_priors"]
+            plain = plain_arrays(bare.cost, params["priors"], params["train_priors"])
             declared = listed or (target and target.declared)
-            warn(doubts_about_target(bare.source.classes, declared, *stakes))
-            fitted = learn(bare, params, bare.read(X), target, sample_weight)
+            check_label_order(bare.source.classes, declared, plain)
+            fitted = learn(
+                bare, params, rows if isinstance(rows, Unread) else bare.read(X), target, weights
+            )
         vars(self).update(_fitted=fitted, _own=params)
         return self
+
+    def _read_for_fit(self, X: Any) -> Picker:
+        try:
+            return Picker(X)
+        except (TypeError, ValueError):
+            # Another library's classifier may take what is no table, such as texts or dicts.
+            if is_frame(X) or isinstance(self.source, Mapping | Model):
+                raise
+        return Unread(X)
 
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the action of least expected cost plus prices.
@@ -146,7 +170,7 @@ class Policy(Estimator):
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """1 minus the true risk of `predict` on `X` and `y`, under `priors` if given.
 
-        `sample_weight` counts as repeated rows.
+        `sample_weight` says how much each row matters.
 
         >>> X = np.array([[0.1], [0.6], [0.9]])
         >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
@@ -154,6 +178,7 @@ class Policy(Estimator):
         0.67
         """
         fitted = self._require_fit()
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
         rows = fitted.read(X)
         cost, classes = fitted.cost.bind(fitted.keyed(rows)), fitted.source.classes
         options = {"classes": classes, "priors": fitted.priors, "sample_weight": sample_weight}
@@ -165,14 +190,16 @@ class Policy(Estimator):
         y: Any,
         *,
         sample_weight: Any = None,
+        repeats: Any = None,
         baseline: Any = None,
         clusters: Any = None,
         confidence: float = 0.95,
     ) -> Report:
         """Judge `predict` on new rows `X` with classes `y`, at the true cost.
 
-        `sample_weight`, `baseline`, `clusters` and `confidence` are as in `minrisk.evaluate`. The
-        report's `limits` has the share that each limit reached, in the form of `prices_`.
+        `sample_weight`, `repeats`, `baseline`, `clusters` and `confidence` are as in
+        `minrisk.evaluate`. The report's `limits` has the share that each limit reached, in the form
+        of `prices_`.
 
         >>> X = np.array([[0.1], [0.6], [0.9]])
         >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
@@ -180,9 +207,23 @@ class Policy(Estimator):
         0.33
         """
         fitted = self._require_fit()
+        check_aligned(
+            X=X,
+            y=y,
+            sample_weight=sample_weight,
+            repeats=repeats,
+            baseline=baseline,
+            clusters=clusters,
+        )
         with one_warning():
             rows = fitted.keyed(fitted.read(X))
-            target, given = read_target(y, sample_weight, rows.n_rows), fitted.given(rows)
+            is_weighted = sample_weight is not None or repeats is not None
+            totals = (
+                read_row_weights(sample_weight, repeats, rows.n_rows).total()
+                if is_weighted
+                else None
+            )
+            target, given = read_target(y, totals, rows.n_rows), fitted.given(rows)
             proba = fitted.apply(rows, prediction.PROBA, given=given)
             choices = fitted.apply(rows, prediction.DECISIONS, given=given, positions=True)
             report = evaluate(
@@ -193,6 +234,7 @@ class Policy(Estimator):
                 positive=fitted.source.positive,
                 priors=fitted.priors,
                 sample_weight=sample_weight,
+                repeats=repeats,
                 baseline=baseline,
                 confidence=confidence,
                 decisions=fitted.costs.actions[choices],
@@ -212,8 +254,9 @@ class Policy(Estimator):
     def allocate(self, X: Any, capacity: Any) -> Array:
         """The cheapest decisions for all of `X` in which no action exceeds its count.
 
-        The actions in `capacity`, `{action: most rows}`, lose their prices. The others keep theirs,
-        but their limits are not promised.
+        A count in `capacity`, `{action: most rows}`, replaces a limit on the plain share of that
+        action. Every other limit is kept on these rows, with `among` counted from the
+        probabilities.
 
         >>> X = np.array([[0.1], [0.6], [0.9]])
         >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
@@ -222,8 +265,7 @@ class Policy(Estimator):
         """
         fitted = self._require_fit()
         counts = read_capacity(capacity, fitted.costs.actions)
-        risks = fitted.apply(fitted.read(X), prediction.RISKS, fitted.rule(unpriced=counts))
-        return fill(risks, counts, fitted.costs.actions)
+        return allocated(fitted, fitted.read(X), counts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file at `path`, atomically. `minrisk.load` reads it.
@@ -245,6 +287,12 @@ class Policy(Estimator):
         'fraud'
         """
         fitted = self._require_own_source("compile")
+        if fitted.names is None and fitted.has_two_orders and fitted.checks_row_order:
+            raise ValueError(
+                f"a served row would hold the columns in the order {show_all(fitted.columns)}, "
+                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
+                "that order, or on a data frame"
+            )
         model = fitted.source.model
         scorer, own = compilable(model) if model else (None, [])
         readers = own + [True] * (len(fitted.columns) - len(own))
@@ -288,21 +336,24 @@ class Policy(Estimator):
 
     @property
     def prices_(self) -> list[Any]:
-        """For each limit a float, or with `per` a dict by group."""
-        return [
-            prices.item()
-            if groups is None
-            else dict(zip(groups.tolist(), prices.tolist(), strict=True))
-            for prices, groups, _ in self._require_fit().tariffs
-        ]
+        """For each limit a float, or with `per` a dict by group. That of a limit of 0 is inf."""
+        fitted, found = self._require_fit(), []
+        for limit, (amounts, groups, _) in zip(fitted.limits, fitted.tariffs, strict=True):
+            prices = amounts.tolist() if limit.share else [np.inf] * len(amounts)
+            found.append(
+                prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
+            )
+        return found
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name. The policy then needs a new fit.
 
-        `source__name` sets that of a copy if the source is a minrisk model, since clones share it.
+        `source__name` sets that of a copy of the source, and leaves the original as it is.
         """
         if any(key.startswith("source__") for key in params):
-            params = copied({"source": self.source}) | params
+            params = {"source": copied_source(params.get("source", self.source))} | {
+                key: value for key, value in params.items() if key != "source"
+            }
         return super().set_params(**params)
 
     def _require_fit(self) -> FittedPolicy:
@@ -342,6 +393,12 @@ class Policy(Estimator):
         vars(twin)["_requests"] = self._requests
         return twin
 
+    def __copy__(self) -> Self:
+        """It shares what was learned, which is never altered, and so needs no new source."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self) | self._params() | {"source": self.source})
+        return twin
+
     def __getstate__(self) -> dict[str, Any]:
         others = {n: v for n, v in vars(self).items() if n not in ("_fitted", "_own")}
         fitted = self._fitted and learned_state(self._fitted)
@@ -351,8 +408,8 @@ class Policy(Estimator):
         check_version(state["format"])
         vars(self).update({**parameter_defaults(type(self)), **state["attributes"]})
         if state["fitted"] is not None:
-            self._own = params = copied(self.get_params(deep=False))
-            with collecting([]):  # its doubts were raised when it was fitted
+            self._own = params = with_own_source(self.get_params(deep=False))
+            with collecting([]):  # its warnings were given when it was fitted
                 bare = bare_policy(params, *stored_columns(state["fitted"]))
             self._fitted = with_learned(bare, params["calibration"], state["fitted"])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,13 +13,14 @@ from .._decision.proba import Proba, read_proba
 from .._inputs.columns import Column
 from .._inputs.labels import read_classes
 from .._inputs.messages import show, show_all
-from .._inputs.picking import Picker, read_key
+from .._inputs.picking import Picker, find_column, read_key
 from .._inputs.table import Table
 from .._kernels import prediction
 from .._kernels.types import Array, Dense, Floats
 from .._models.base.abilities import fitted_model
 from .._models.base.fitted import FittedModel
 from .._models.base.model import Model
+from .._models.foreign import Categories, are_positions, find_trained, trained_names
 
 NAME = "the source's probabilities"
 
@@ -28,6 +29,7 @@ class Columns:
     """`keys` has the column of each sorted class, or None for the one that gets the remainder."""
 
     model: FittedModel | None = None
+    takes_any_rows = False
 
     def __init__(self, source: Mapping[Any, Any], features: Any) -> None:
         if features is not None:
@@ -88,21 +90,35 @@ class Classifier:
         self._features = None if features is None else [read_key(k, "features") for k in features]
         self.classes: Array = np.sort(self._labels)
         self.model = fitted_model(source) if isinstance(source, Model) else None
+        self.takes_any_rows = self.model is None and features is None
+        self._categories = Categories(source)
 
     def columns(self, names: tuple[Any, ...] | None, n_columns: int) -> list[Any]:
+        """Those of `X` that it reads, in the order of its training."""
+        trained = self.model.names if self.model else trained_names(self.source)
         if self._features is not None:
-            return self._features
-        own: Any = self.model and self.model.names
-        for attribute in ("feature_names_in_", "feature_names_"):
-            own = getattr(self.source, attribute, None) if own is None else own
-        if own is None or names is None:
-            return list(names or range(n_columns))
-        if lacking := [name for name in own if name not in names]:
+            if trained is None or names is None:
+                return self._features
+            chosen = [names[find_column(k, names, n_columns, "features")] for k in self._features]
+            return _in_trained_order(chosen, trained)
+        if names is None:
+            return list(range(n_columns))
+        if trained is not None:
+            places = find_trained(trained, names)
+            if None not in places:
+                return [names[j] for j in places if j is not None]
+            if not are_positions(trained):
+                lacking = [name for name, j in zip(trained, places, strict=True) if j is None]
+                raise ValueError(
+                    f"the source reads the columns {show_all(lacking)}, which X does not have. If "
+                    "X has them under other names, list its columns in features="
+                )
+        if (width := getattr(self.source, "n_features_in_", None)) and width != len(names):
             raise ValueError(
-                f"the source reads the columns {show_all(lacking)}, which X does not have. If it "
-                "renamed them, as LightGBM does names with spaces, list its columns in features="
+                f"the source was trained on {width} columns without names, but X has {len(names)}. "
+                "List its columns in features="
             )
-        return [name.item() if isinstance(name, np.generic) else name for name in own]
+        return list(names)
 
     def priors(self) -> Floats | None:
         """Its `priors_`, which follow its own `classes_`, in the order of the sorted classes."""
@@ -119,6 +135,7 @@ class Classifier:
             return np.where(logs > -np.inf, np.maximum(np.exp(logs), np.finfo(float).tiny), 0)
         if not X.n_rows:  # which other people's classifiers refuse
             return np.empty((0, len(self.classes)))
+        self._categories.check(rows)
         proba = self.source.predict_proba(rows)
         matrix = read_proba(proba, None, self._labels, self._labels[-1], name=NAME).matrix()
         if len(matrix) != X.n_rows:
@@ -127,6 +144,19 @@ class Classifier:
 
     def mended(self, proba: Dense) -> Floats:
         raise ValueError(f"{NAME} are not valid")
+
+
+def _in_trained_order(features: list[Any], trained: Sequence[Any]) -> list[Any]:
+    """Features that the source knows by name go by name, and others by position."""
+    places = find_trained(trained, features)
+    if None not in places and len(features) == len(trained):
+        return [features[j] for j in places if j is not None]
+    if not are_positions(trained) and any(j not in (None, i) for i, j in enumerate(places)):
+        raise ValueError(
+            f"features has {show_all(features)}, but the source was trained on "
+            f"{show_all(trained)}. List the same columns in features, in that order"
+        )
+    return features
 
 
 def read_source(source: Any, features: Any) -> Columns | Classifier:

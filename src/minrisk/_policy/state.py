@@ -10,7 +10,7 @@ from .._inputs.arrays import read_whole_number
 from .._inputs.columns import Content
 from .._models.columns.family import stored_axis
 from .._storage.checks import stored_floats, stored_names
-from .calibration import stored_calibration
+from .calibration import METHODS, stored_calibration
 from .fitted import FittedPolicy, Tariff
 
 
@@ -20,6 +20,7 @@ def learned_state(fitted: FittedPolicy) -> dict[str, Any]:
         "n_columns": fitted.n_columns,
         "calibration": fitted.calibration,
         "shift": fitted.shift,
+        "checks_row_order": fitted.checks_row_order,
         "tariffs": [tariff._asdict() for tariff in fitted.tariffs],
     }
 
@@ -33,9 +34,9 @@ def stored_columns(state: Mapping[str, Any]) -> tuple[tuple[Any, ...] | None, in
 
 def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any]) -> FittedPolicy:
     n_classes, calibration, shift, tariffs = len(bare.source.classes), None, None, []
-    if method is not None:
+    if method in METHODS:
         calibration = stored_calibration(method, state["calibration"], n_classes)
-    if bare.priors is not None:
+    if state["shift"] is not None:
         shift = stored_floats(state["shift"], "priors", (n_classes,), True)
     if len(state["tariffs"]) != len(bare.limits):
         raise ValueError("it does not have a price for each limit")
@@ -50,5 +51,6 @@ def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any
         )
         tariffs.append(Tariff(prices, groups, bool(tariff["is_flat"])))
     fitted = replace(bare, calibration=calibration, shift=shift, tariffs=tuple(tariffs))
+    fitted = replace(fitted, checks_row_order=bool(state.get("checks_row_order")))
     _ = fitted.priced
     return fitted

@@ -30,7 +30,7 @@ class Predictor(RowPredictor):
     """An immutable, thread-safe copy of a model or a policy for serving. `compile()` makes one.
 
     `predict(row)` and `predict_proba(row, out=None)` take a 1-D array, a list or a tuple, and
-    give the answers, warnings and errors of the model.
+    give the answers, warnings and errors of the model. A named tuple is read by its names.
 
     >>> predictor = minrisk.LDA.from_params([[0], [2]], [[1]], classes=["a", "b"]).compile()
     >>> predictor.predict([1.5])
@@ -76,6 +76,8 @@ class Predictor(RowPredictor):
         return self._addresses()[1]
 
     def _as_batch(self, row: Any) -> Table:
+        if hasattr(row, "_fields"):
+            row = self._by_name(row)
         cells, n_columns = as_array(row, "row"), len(self._schema.contents)
         if cells.shape != (n_columns,):
             raise ValueError(f"row must be 1-D with {n_columns} values, not of shape {cells.shape}")
@@ -84,6 +86,18 @@ class Predictor(RowPredictor):
         # As objects, large integers stay exact beside floats.
         batch = np.array([row], object) if isinstance(row, list | tuple) else cells[None]
         return Table(read_table(batch).data, self._schema.names)
+
+    def _by_name(self, row: Any) -> tuple[Any, ...]:
+        """The values of a named tuple, in the order of the columns."""
+        names, fields = self._schema.names or (), row._fields
+        if not any(isinstance(name, str) for name in names):
+            return tuple(row)
+        if set(names) <= set(fields):
+            return tuple(getattr(row, name) for name in names)
+        # A field such as _1 stands for a name that Python does not allow.
+        given = [names[j] if f[0] == "_" and j < len(names) else f for j, f in enumerate(fields)]
+        self._schema.check_names(tuple(given), len(given), type(self._model).__name__)
+        return tuple(row)
 
     def _predict_as_batch(self, row: Any) -> Any:
         return self._model.predict(self._as_batch(row)).item(0)
@@ -105,23 +119,28 @@ class Predictor(RowPredictor):
 
 
 def compilable(fitted: FittedModel) -> tuple[Scorer, list[Any]]:
-    """The model's kernel, and for each column True if it takes numbers, else each value's code."""
+    """The model's kernel, and how each column is read.
+
+    That is True for numbers, None for text that is ignored, and else each value's code.
+    """
     likelihood = fitted.likelihood
     likelihood.check_is_plain("compiled")
     if any(isinstance(term, Counts) for term in likelihood.formula.terms):
         name = type(fitted.params).__name__
         raise TypeError(f"{name} cannot be compiled; call predict on a sparse row instead")
     return likelihood.scorer, [
+        None if content == "text" and axis.kind == "blank" else
         axis.positions or (True if content in ("number", "empty") else {})
         for axis, content in zip(likelihood.axes, fitted.schema.contents, strict=True)
     ]
 
 
 def check_read_as_numbers(places: list[int], readers: list[Any], schema: Schema) -> None:
-    for j in (j for j in places if readers[j] is not True):
-        raise ValueError(
-            f"{schema.place(j)} is compiled as codes, so no cost or weight can read it"
-        )
+    for j in places:
+        if readers[j] is not True:
+            raise ValueError(
+                f"{schema.place(j)} is compiled as codes, so no cost or weight can read it"
+            )
 
 
 def compile_model(model: Any, fitted: FittedModel) -> Predictor:

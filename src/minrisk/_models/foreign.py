@@ -1,0 +1,126 @@
+"""Another library's fitted classifier: a copy of it, and the columns that it was trained on."""
+
+import copy
+from collections.abc import Sequence
+from typing import Any
+
+from .._inputs.frames import frame_column, frame_names, is_frame, pandas_index
+from .._inputs.messages import show, show_all
+
+
+def own_copy(estimator: Any) -> Any:
+    """A copy that a later fit of the original cannot reach."""
+    try:
+        return copy.deepcopy(estimator)
+    except (TypeError, ValueError, RuntimeError, copy.Error):  # it holds a lock or a session
+        return copy.copy(estimator)
+
+
+def wrapped_by(estimator: Any) -> Any:
+    """The estimator to which a search, a threshold or a freeze leaves its work, or None."""
+    if type(estimator).__name__ == "FrozenEstimator":
+        return estimator.estimator
+    if hasattr(estimator, "best_threshold_") or hasattr(estimator, "threshold"):
+        return getattr(estimator, "estimator_", None)
+    return getattr(estimator, "best_estimator_", None)
+
+
+def receivers(estimator: Any) -> list[Any]:
+    """The innermost estimators that get `X` just as this one does."""
+    if (wrapped := wrapped_by(estimator)) is not None:
+        inner = [wrapped]
+    elif steps := getattr(estimator, "steps", None):
+        # Samplers act only in fitting.
+        inner = [step for _, step in steps if hasattr(step, "transform")][:1] or [steps[-1][1]]
+    elif hasattr(estimator, "calibrated_classifiers_"):
+        inner = [estimator.calibrated_classifiers_[0].estimator]
+    elif hasattr(estimator, "named_estimators_") or type(estimator).__name__.startswith("OneVs"):
+        inner = list(estimator.estimators_)
+    else:
+        return [estimator]
+    return [receiver for member in inner for receiver in receivers(member)]
+
+
+def trained_names(estimator: Any) -> list[Any] | None:
+    """The names of the columns in training, as the estimator spells them, if it had any."""
+    for member in (estimator, *receivers(estimator)):
+        for attribute in ("feature_names_in_", "feature_names_"):
+            if (own := getattr(member, attribute, None)) is None:
+                continue
+            names = own.tolist() if hasattr(own, "tolist") else list(own)
+            return None if names == [f"Column_{j}" for j in range(len(names))] else names
+    return None
+
+
+def find_trained(trained: Sequence[Any], names: Sequence[Any]) -> list[int | None]:
+    """The position in `names` of each column of training, or None.
+
+    Boosters turn names into text, and LightGBM puts underscores for spaces.
+    """
+    exact = {name: j for j, name in enumerate(names)}
+    respelled = {str(name).replace(" ", "_"): j for j, name in enumerate(names)}
+    return [exact.get(name, respelled.get(name)) for name in trained]
+
+
+def are_positions(trained: Sequence[Any]) -> bool:
+    """Whether the names are only the numbers of an array's columns."""
+    return list(map(str, trained)) == [str(j) for j in range(len(trained))]
+
+
+class Categories:
+    """Refuses rows whose categories the estimator would take for others without a word."""
+
+    def __init__(self, estimator: Any) -> None:
+        self._lightgbm: list[tuple[list[list[Any]], Any]] = []
+        self._needs_frame = False
+        self._by_value: dict[int, Sequence[Any]] = {}
+        for member in receivers(estimator):
+            booster = getattr(member, "booster_", None)
+            if listed := getattr(booster, "pandas_categorical", None):
+                params = getattr(booster, "params", {})
+                places = params.get("categorical_feature", params.get("categorical_column"))
+                self._lightgbm.append((listed, places))
+            elif hasattr(member, "get_booster"):
+                booster = member.get_booster()
+                is_declared = getattr(member, "feature_types", None) is not None  # so, as codes
+                self._needs_frame |= "c" in (booster.feature_types or ()) and not is_declared
+            elif (preprocessor := getattr(member, "_preprocessor", None)) is not None and hasattr(
+                member, "is_categorical_"
+            ):  # histogram boosting has no public list of its categories
+                listed = preprocessor.named_transformers_["encoder"].categories_
+                columns = member.is_categorical_.nonzero()[0].tolist()
+                self._by_value |= zip(columns, map(list, listed), strict=True)
+
+    def check(self, X: Any) -> None:
+        if self._needs_frame and not is_frame(X):
+            raise _codes_error("a data frame")
+        for listed, places in self._lightgbm:
+            if not is_frame(X) or pandas_index(X) is None:
+                raise _codes_error("a pandas frame")
+            found = [j for j, dtype in enumerate(X.dtypes) if dtype.name == "category"]
+            # `places` lacks the ordered columns, which LightGBM reads by code too.
+            known = {j for j in places if isinstance(j, int)} if isinstance(places, list) else set()
+            if len(found) != len(listed) or (len(known) == len(listed) and known != set(found)):
+                raise _codes_error("a pandas frame")
+            for j, categories in zip(found, listed, strict=True):
+                _check_kind(X.columns[j], X.dtypes.iloc[j].categories, categories)
+        if self._by_value and is_frame(X):
+            for j, name in enumerate(frame_names(X, "X")):
+                if j in self._by_value and not (column := frame_column(X, j, "X")).is_empty():
+                    values = column.values if column.levels is None else column.levels
+                    _check_kind(name, values, self._by_value[j])
+
+
+def _check_kind(name: Any, given: Any, trained: Sequence[Any]) -> None:
+    if len(given) and trained and isinstance(given[0], str) != isinstance(trained[0], str):
+        raise ValueError(
+            f"column {show(name)} of X has categories such as {show(given[0])}, but the classifier "
+            f"was trained on {show_all(trained, 5)}. Give that column of X the type that it had"
+        )
+
+
+def _codes_error(form: str) -> ValueError:
+    return ValueError(
+        "the classifier was trained on categorical columns, and would take the values of this X "
+        f'for their codes. Pass X as {form} in which just those columns have the type "category"'
+    )

@@ -1,0 +1,50 @@
+"""`calibration="check"`: refuse a source that is clearly off, and change nothing."""
+
+from collections.abc import Callable
+from typing import Any
+
+from .._inputs.messages import show
+from .._kernels.types import Array, Floats
+from .._models.agreement import Labelled, backwards_class, far_from_shares, is_worthwhile
+from .._models.base.classifier import Classifier
+from .._models.reweighting import find_reweighting
+
+TRUSTING = "calibration=None trusts the source as it is"
+
+
+def check_settings(source: Any) -> None:
+    """Without labels, only a source's own parameters can show that it is off."""
+    if not isinstance(source, Classifier) and (setting := find_reweighting(source)):
+        raise ValueError(
+            f"the source was trained with {setting}, which distorts its probabilities. Pass y to "
+            f'fit, with calibration="logistic" to repair them. {TRUSTING}'
+        )
+
+
+def check_against_labels(
+    proba: Floats, rows: Labelled, classes: Array, costs: Callable[[], tuple[float, float]]
+) -> None:
+    """`costs` gives the policy's mean cost on the rows, as it is and after calibration."""
+    if (k := backwards_class(proba, rows)) is not None:
+        finding = (
+            f"ranks backwards: the class {show(classes[k])} is rarer where it is called likely"
+        )
+        remedies = (
+            "If source gives a class another's probability, correct it, or repair it with "
+            'calibration="logistic". If y is wrong, correct that'
+        )
+    elif (distance := far_from_shares(proba, rows, classes)) is not None:
+        finding = distance
+        remedies = (
+            "If the source is off, as after training with class or sample weights, pass "
+            'calibration="logistic", or the class shares behind it in train_priors. If these rows '
+            "are not a fair sample, pass the true class shares in priors"
+        )
+    else:
+        return
+    before, after = costs()
+    if is_worthwhile(before, after):
+        raise ValueError(
+            f"the source {finding}. Calibrating would cut the cost on these rows from {before:.4g} "
+            f"to {after:.4g}. {remedies}. {TRUSTING}"
+        )

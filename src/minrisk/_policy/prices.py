@@ -1,0 +1,167 @@
+"""Hold a policy to its limits: on the rows of a fit by prices, and on one batch by allocation."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from .._decision.allocation import fill
+from .._decision.batch_limits import fill_under_limits
+from .._decision.limits import Cap, forbids_outright, usage_of, with_caps, with_units
+from .._decision.price_search import PriceSearch
+from .._decision.pricing import find_prices
+from .._inputs.messages import collecting, one_warning
+from .._inputs.picking import Picker
+from .._inputs.weights import RowWeights
+from .._kernels import prediction
+from .._kernels.types import Array, Dense, Floats
+from .fitted import FittedPolicy, Tariff
+from .limit import Limit, Population, caps_of, groups_of, place_limit
+
+
+def priced(
+    fitted: FittedPolicy,
+    rows: Population,
+    given: Dense,
+    confidence: float | None,
+    weights: RowWeights,
+) -> FittedPolicy:
+    """The policy with prices that keep its limits. `given` has the source's probabilities."""
+    found = [caps_of(limit, fitted.costs, rows) for limit in fitted.limits]
+    for limit, (caps, _) in zip(fitted.limits, found, strict=True):
+        _check_countable(limit, caps, rows, confidence)
+    unpriced = [
+        Tariff(
+            np.zeros(len(caps)),
+            groups,
+            limit.share == 0 and bool(caps) and forbids_outright(caps[0], rows.proba),
+        )
+        for limit, (caps, groups) in zip(fitted.limits, found, strict=True)
+    ]
+    fitted = replace(fitted, tariffs=tuple(unpriced))
+    binding = {i: found[i][0] for i, limit in enumerate(fitted.limits) if 0 < limit.share < 1}
+    is_uneven = (weights.importance[weights.repeats > 0] != 1).any()
+    if confidence is not None and is_uneven:
+        # How precise a weighted share is depends on the weights of the rows that make it up.
+        with collecting([]):
+            choices = _choices(_searched(fitted, binding, rows, given, None), rows, given)
+        each = weights.effective() / np.where(weights.repeats > 0, weights.repeats, 1)
+        binding = {i: with_units(caps, each, choices) for i, caps in binding.items()}
+    return _searched(fitted, binding, rows, given, confidence)
+
+
+def _check_countable(
+    limit: Limit, caps: list[Cap], rows: Population, confidence: float | None
+) -> None:
+    if limit.share == 0:
+        return
+    _check_groups(limit, rows)
+    if not any(cap.total for cap in caps):
+        raise ValueError(f"{limit!r} has no rows to count, or none with any weight")
+    if confidence is not None and limit.among is not None and rows.truth is None:
+        raise ValueError(f"{limit!r} with confidence needs y, to count the class's rows")
+
+
+def _check_groups(limit: Limit, rows: Population) -> None:
+    if limit.per is None:
+        return
+    j = rows.X.find(limit.per)
+    is_present = True if rows.weights is None else rows.weights > 0
+    is_missing = (groups_of(rows.X, j)[0] < 0) & is_present
+    if is_missing.any():
+        raise ValueError(
+            f"{rows.X.place(j)} has a missing value in row {is_missing.argmax()}, but {limit!r} "
+            "needs each row's group"
+        )
+
+
+def _choices(fitted: FittedPolicy, rows: Population, given: Dense) -> Array:
+    with collecting([]):  # the group of an absent row need not be known
+        return fitted.apply(rows.X, prediction.DECISIONS, given=given, positions=True)
+
+
+def _searched(
+    fitted: FittedPolicy,
+    binding: dict[int, list[Cap]],
+    rows: Population,
+    given: Dense,
+    confidence: float | None,
+) -> FittedPolicy:
+    """`binding` has the caps of the limits that need a price, by the limit's position."""
+    caps = with_caps([cap for own in binding.values() for cap in own], confidence)
+    bounds = np.cumsum([0, *map(len, binding.values())])
+    spans = dict(zip(binding, pairwise(bounds), strict=True))
+    scales = {}
+    for i, (first, end) in spans.items():
+        caps[first:end], scales[i] = _in_row_units(caps[first:end])
+
+    def with_prices(search: PriceSearch | None) -> FittedPolicy:
+        tariffs = list(fitted.tariffs)
+        if search is not None:
+            for i, (first, end) in spans.items():
+                is_flat = search.charged[first] != caps[first].true_class
+                tariffs[i] = Tariff(
+                    search.prices[first:end] / scales[i], tariffs[i].groups, is_flat
+                )
+        return replace(fitted, tariffs=tuple(tariffs))
+
+    def choose(search: PriceSearch | None) -> Array:
+        return _choices(with_prices(search), rows, given)
+
+    def risks() -> Floats:
+        return fitted.apply(rows.X, prediction.RISKS, fitted.rule(fitted.allowed_costs), given)
+
+    return with_prices(
+        find_prices(caps, rows.proba, risks, choose, not fitted.costs.vectors, rows.weights)
+    )
+
+
+def _in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
+    """The search's tolerances are in rows. Powers of 2 get there without rounding."""
+    weights, sizes = caps[0].weights, caps[0].sizes
+    if sizes is None:
+        return caps, 1.0
+    unit = float(2 ** np.round(np.log2(sizes[sizes > 0].mean())))
+    scaled: dict[str, Any] = {"weights": weights / unit, "sizes": sizes / unit}
+    return [c._replace(total=c.total / unit, cap=c.cap / unit, **scaled) for c in caps], unit
+
+
+def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
+    """Decisions that keep the counts, and on these rows every limit that no count replaces."""
+
+    def is_replaced(limit: Limit) -> bool:
+        is_plain = limit.among is None and limit.weight is None and limit.per is None
+        return is_plain and place_limit(limit, fitted.costs)[0] in counts
+
+    kept = [limit for limit in fitted.limits if limit.share < 1 and not is_replaced(limit)]
+    actions, rule = fitted.costs.actions, fitted.rule(fitted.costs_under(kept))
+    binding = [limit for limit in kept if limit.share > 0]
+    with one_warning():
+        given = fitted.given(X)
+        risks = fitted.apply(X, prediction.RISKS, rule, given)
+        if not binding or not X.n_rows:
+            return fill(risks, counts, actions)
+        proba = fitted.apply(X, prediction.PROBA, given=given)
+    rows, caps = Population(fitted.keyed(X), proba, None, None, None), []
+    for limit in binding:
+        _check_groups(limit, rows)
+        own = with_caps(caps_of(limit, fitted.costs, rows)[0], None)
+        if any(cap.total for cap in own):
+            caps += _in_row_units(own)[0]
+    return actions.take(fill_under_limits(risks, proba, counts, caps, actions))
+
+
+def shares_reached(fitted: FittedPolicy, rows: Population, choices: Array) -> list[Any]:
+    """In the form of `prices_`. NaN where there was nothing to count."""
+    reached: list[Any] = []
+    for limit in fitted.limits:
+        caps, groups = caps_of(limit, fitted.costs, rows)
+        with np.errstate(invalid="ignore"):
+            shares = (usage_of(caps, choices) / [cap.total for cap in caps]).tolist()
+        reached.append(
+            shares[0] if groups is None else dict(zip(groups.tolist(), shares, strict=True))
+        )
+    return reached
