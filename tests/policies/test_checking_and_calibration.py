@@ -143,7 +143,6 @@ DISTORTIONS = {
     "rounded to 1": lambda z: expit(30 * z),
     "in float32": lambda z: expit(12 * z).astype(np.float32),
     "rounded to 0": lambda z: 1 - expit(-30 * z),
-    "clipped near both ends": lambda z: expit(12 * z).clip(1e-7, 1 - 1e-7),
     "three decimals": lambda z: expit(6 * z).round(3),
 }
 

@@ -25,7 +25,8 @@ class Labelled(NamedTuple):
         return self.weights**2 / np.where(self.repeats > 0, self.repeats, 1)
 
     def shares(self, n_classes: int) -> Floats:
-        return np.asarray(np.bincount(self.truth, self.weights, n_classes) / self.weights.sum())
+        totals = np.bincount(self.truth, self.weights, n_classes)
+        return np.asarray(totals / totals.sum())
 
 
 def far_from_shares(proba: Floats, rows: Labelled, classes: Array) -> str | None:

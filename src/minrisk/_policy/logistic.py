@@ -11,8 +11,7 @@ from .._libraries import IMPORT_LOCK
 SLOPE_SHRINKAGE = 10.0  # of a class's own slope around the mean slope
 INTERCEPT_SHRINKAGE = 0.25
 LOWEST_FLOOR = 1e-300
-# A class's least probability was cut off if it is this small, and this share of the rows have it.
-CUT_OFF, CUT_OFF_SHARE = 1e-6, 0.005
+ZEROS_SHARE = 0.005  # of the rows, from which a class's zeros get a floor that is learned
 SAMPLE_CELLS = 200_000
 
 
@@ -46,18 +45,12 @@ class _Problem:
         self.on_each = weights * smoothing / (n_classes - 1)
         self.on_true = weights * (1 - smoothing) - self.on_each
 
-        least = proba.min(axis=0)
-        cut_shares = weights @ (proba == least) / weights.sum()
-        is_cut_off = (least <= CUT_OFF) & (cut_shares >= CUT_OFF_SHARE) & self.has_contrast
-        self.learned = np.flatnonzero(is_cut_off)
+        zeros = weights @ (proba == 0) / weights.sum()
+        self.learned = np.flatnonzero((zeros >= ZEROS_SHARE) & self.has_contrast)
         # Otherwise a 0 goes just below the least other value. Further out, it would set the slope.
-        next_least = proba.min(axis=0, where=proba > least, initial=1)
-        floors = np.where(
-            is_cut_off | (least == 0),
-            np.minimum(next_least / 2, 1e-3),
-            np.minimum(least / 2, 1e-15),
-        )
-        self.log_floors = np.log(np.maximum(floors, np.where(is_cut_off, least, 0)).clip(1e-300))
+        least = proba.min(axis=0, where=proba > 0, initial=1)
+        floors = np.minimum(least / 2, np.where(zeros > 0, 1e-3, 1e-15))
+        self.log_floors = np.log(floors.clip(LOWEST_FLOOR))
 
     def start(self) -> Floats:
         """No intercepts, and the one slope that is best on a sample of the rows."""
