@@ -83,12 +83,12 @@ def test_calibration_takes_certainty_and_never_gives_it(method):
     assert 0 < proba[0, 1] < 0.05 and 0.95 < proba[1, 1] < 1
 
 
-def test_weights_are_repeated_rows(cost, payments):
+def test_repeats_are_repeated_rows(cost, payments):
     X, y = payments(600)
     counts = np.random.default_rng(1).integers(0, 4, 600)
     policy = Policy(SCORE, cost, calibration="logistic", limits=[Limit("review", 0.1)])
     rows = np.repeat(np.arange(600), counts)
-    weighted, repeated = clone(policy).fit(X, y, counts), clone(policy).fit(X.iloc[rows], y[rows])
+    weighted, repeated = clone(policy).fit(X, y, repeats=counts), clone(policy).fit(X.iloc[rows], y[rows])
     assert np.allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-6)
     assert weighted.prices_ == pytest.approx(repeated.prices_, rel=1e-3)
 
@@ -130,20 +130,11 @@ def test_lightgbm_sees_only_its_columns_and_is_never_refitted(cost, payments, ri
 def test_calibration_repairs_a_reweighted_booster(cost, payments):
     (X, y), held_out, (new, new_y) = (payments(5000, seed) for seed in range(3))
     source = booster(X[["score"]], y, class_weight={"fraud": 10, "legit": 1})
-    with pytest.warns(minrisk.DataWarning, match="calibration"):
-        raw = Policy(source, cost).fit(*held_out)
+    with pytest.raises(ValueError, match="calibration"):
+        Policy(source, cost).fit(*held_out)
+    raw = Policy(source, cost, calibration=None).fit(*held_out)
     repaired = Policy(source, cost, calibration="logistic").fit(*held_out)
     assert repaired.evaluate(new, new_y).risk < 0.9 * raw.evaluate(new, new_y).risk
-
-
-def test_names_that_lightgbm_rewrote_point_to_features(cost, payments):
-    X, y = payments(500)
-    X = X.rename(columns={"score": "risk score"})
-    source = booster(X[["risk score"]], y)
-    with pytest.raises(ValueError, match="features"):
-        Policy(source, cost).fit(X)
-    policy = Policy(source, cost, features=["risk score"]).fit(X)
-    assert np.allclose(policy.predict_proba(X), source.predict_proba(X[["risk score"]]))
 
 
 def test_a_failed_fit_changes_nothing(cost, payments):

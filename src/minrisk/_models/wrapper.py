@@ -163,9 +163,9 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
                 f"estimator cannot be copied for fitting ({error}). Fit it yourself, then wrap it "
                 "in scikit-learn's FrozenEstimator or pass its probabilities to minrisk.decide"
             ) from error
+        inner.fit(X, y, **fit_params)
         if inner is self.estimator:  # it is frozen, but what it holds may be fitted again
             inner = own_copy(inner)
-        inner.fit(X, y, **fit_params)
         if not hasattr(inner, "predict_proba"):  # a stack has it only once it is fitted
             raise TypeError(f"estimator must have predict_proba, which {self.estimator!r} lacks")
         if not len(target.classes):
