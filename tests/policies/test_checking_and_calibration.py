@@ -70,7 +70,10 @@ def test_a_source_that_is_not_off_is_left_alone():
         for rule in (Policy(source, COST), MinRiskClassifier(source, cost=COST)):
             assert_allclose(rule.fit(X, y).predict_proba(X), expected)
         Policy(source, COST).fit(X)
-    for source in (LGBMClassifier(verbose=-1, n_jobs=1), RandomForestClassifier(10, random_state=0)):
+    for source in (
+        LGBMClassifier(verbose=-1, n_jobs=1),
+        RandomForestClassifier(10, random_state=0),
+    ):
         policy = Policy(source.fit(X, y), COST).fit(X, y)  # on the rows that it has memorised
         assert_allclose(policy.predict_proba(X), source.predict_proba(X))
 
@@ -156,18 +159,23 @@ def test_scores_that_pile_up_at_an_end(kind, label, tmp_path):
     policy = Policy({label: "p", "m": None}, calibration="logistic")
     policy.fit(X, np.where(is_hit, label, "m")).save(tmp_path / "policy")
     found = minrisk.load(tmp_path / "policy").predict_proba(X)[:, int(label == "z")]
-    for band in (X.p == X.p.max(), X.p <= X.p.quantile(0.1), abs(z - 0.9) < 0.3, abs(z + 0.9) < 0.3):
+    for band in (
+        X.p == X.p.max(),
+        X.p <= X.p.quantile(0.1),
+        abs(z - 0.9) < 0.3,
+        abs(z + 0.9) < 0.3,
+    ):
         assert found[band].mean() == pytest.approx(expit(z[band]).mean(), abs=0.04)
 
 
 def test_a_class_that_the_rows_lack_stays_rare():
     rng = np.random.default_rng(0)
-    X = rng.dirichlet([3, 3, 0.01], 300)
+    X = rng.dirichlet([3, 3, 0.01], 2000)
     policy = Policy({0: 0, 1: 1, 2: 2}, calibration="logistic")
-    proba = policy.fit(X, (rng.random(300) < X[:, 1]) * 1).predict_proba(X)
+    proba = policy.fit(X, (rng.random(2000) < X[:, 1]) * 1).predict_proba(X)
     assert 0 < proba[:, 2].mean() < 0.005 and np.abs(proba - X).mean() < 0.03
     for method in ("logistic", "isotonic"):
-        policy = Policy(SCORE, calibration=method).fit(X[:, :1], np.zeros(300, int))
+        policy = Policy(SCORE, calibration=method).fit(X[:, :1], np.zeros(2000, int))
         low, high = policy.predict_proba([[0.1], [0.6]])[:, 1]
         assert 0 < low < high < 0.01
 

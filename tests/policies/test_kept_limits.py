@@ -29,7 +29,9 @@ def test_a_limit_of_zero_forbids_wherever_it_is_served(
     new = pd.DataFrame({"p": [0.999], "amount": [1e9], "region": ["north"]})
     policy.save(tmp_path / "policy")
     for twin in (policy, minrisk.load(tmp_path / "policy")):
-        assert twin.predict(new)[0] == twin.compile().predict(new[twin.columns_].iloc[0]) == "review"
+        assert (
+            twin.predict(new)[0] == twin.compile().predict(new[twin.columns_].iloc[0]) == "review"
+        )
         assert twin.allocate(new, {"review": 0})[0] == "approve"
     assert policy.predict_risk(new)[0, 2] == pytest.approx(0.01)
     with closing(sqlite3.connect(":memory:")) as database:
@@ -125,7 +127,9 @@ WEIGHTS = {
     "amounts": lambda rng, p: rng.lognormal(4, 1, len(p)),
     "amounts that rise with the score": lambda rng, p: rng.lognormal(3 * p, 1),
     "one row in ten stands for 30": lambda rng, p: np.where(rng.random(len(p)) < 0.1, 30, 1),
-    "heavy rows near the threshold": lambda rng, p: np.where((p > 0.9) & (rng.random(len(p)) < 0.1), 10, 1),
+    "heavy rows near the threshold": lambda rng, p: np.where(
+        (p > 0.9) & (rng.random(len(p)) < 0.1), 10, 1
+    ),
 }
 
 

@@ -88,7 +88,10 @@ def test_repeats_are_repeated_rows(cost, payments):
     counts = np.random.default_rng(1).integers(0, 4, 600)
     policy = Policy(SCORE, cost, calibration="logistic", limits=[Limit("review", 0.1)])
     rows = np.repeat(np.arange(600), counts)
-    weighted, repeated = clone(policy).fit(X, y, repeats=counts), clone(policy).fit(X.iloc[rows], y[rows])
+    weighted, repeated = (
+        clone(policy).fit(X, y, repeats=counts),
+        clone(policy).fit(X.iloc[rows], y[rows]),
+    )
     assert np.allclose(weighted.predict_proba(X), repeated.predict_proba(X), atol=1e-6)
     assert weighted.prices_ == pytest.approx(repeated.prices_, rel=1e-3)
 

@@ -40,10 +40,12 @@ class _Problem:
         totals = np.bincount(truth, weights, n_classes)
         self.has_contrast = np.count_nonzero(totals) > 1
         # Platt's targets keep the fit finite when the classes are separated: about one row's
-        # worth of weight is spread over the wrong classes.
+        # worth of weight is spread over the wrong classes. One that the rows lack is left to
+        # its prior, if it has one.
+        self.is_smoothed = (totals > 0) | self.is_binary
         smoothing = 1 / (totals[truth] + 2) / (n_classes - 1)
         self.on_each = weights * smoothing / (n_classes - 1)
-        self.on_true = weights * (1 - smoothing) - self.on_each
+        self.on_true = weights - self.on_each * self.is_smoothed.sum()
 
         zeros = weights @ (proba == 0) / weights.sum()
         self.learned = np.flatnonzero((zeros >= ZEROS_SHARE) & self.has_contrast)
@@ -137,10 +139,11 @@ class _Problem:
         (slopes, intercepts, _), truth = params, self.true_cells[0]
         logs, errors, normalisers = self._forward(params)
         true_scores = slopes[truth] * logs[self.true_cells] + intercepts[truth]
-        all_scores = slopes @ logs + intercepts.sum()
+        all_scores = (slopes * self.is_smoothed) @ logs + intercepts @ self.is_smoothed
         value = normalisers @ self.weights - true_scores @ self.on_true - all_scores @ self.on_each
         errors *= self.weights
         errors -= self.on_each
+        errors[~self.is_smoothed] += self.on_each
         errors[self.true_cells] -= self.on_true
         gradient = np.zeros(params.shape)
         gradient[0], gradient[1] = np.einsum("kn,kn->k", errors, logs), errors.sum(axis=1)

@@ -129,8 +129,9 @@ def compilable(fitted: FittedModel) -> tuple[Scorer, list[Any]]:
         name = type(fitted.params).__name__
         raise TypeError(f"{name} cannot be compiled; call predict on a sparse row instead")
     return likelihood.scorer, [
-        None if content == "text" and axis.kind == "blank" else
-        axis.positions or (True if content in ("number", "empty") else {})
+        None
+        if content == "text" and axis.kind == "blank"
+        else axis.positions or (True if content in ("number", "empty") else {})
         for axis, content in zip(likelihood.axes, fitted.schema.contents, strict=True)
     ]
 
