@@ -122,3 +122,11 @@ def test_a_factor_that_is_one_in_float32(engine):
     cost = {0: {"a": 1.00000001 * col("x"), "b": 1}, 1: {"a": 0, "b": 0}}
     rows = pa.table({"p": [0.0], "x": [1.0]})
     assert engine.answers(Policy({1: "p", 0: None}, cost).fit(rows), rows)[0] == ["b"]
+
+
+@pytest.mark.parametrize("per", [None, "region"])
+def test_a_limit_of_zero_forbids_its_action_on_new_rows(per, engine):
+    X, y = payments(500)
+    policy = Policy(SOURCE, COST, limits=[Limit("block", 0, per=per)], calibration=None)
+    rows = pa.table({"p": [1.0, 0.999, 0.0], "amount": [1e9] * 3, "region": ["west", "new", None]})
+    assert engine.answers(policy.fit(pa.table(X), y), rows)[0] == ["review", "review", "approve"]

@@ -72,7 +72,7 @@ def _policy_plan(policy: FittedPolicy) -> Plan:
         _inputs(names, positions, model, policy.categories),
         0 if names else policy.n_columns,
         policy.place_of,
-        policy.costs,
+        policy.allowed_costs,
         model,
         policy.given_places or (),
         policy.calibration,
