@@ -189,7 +189,7 @@ def test_a_bare_row_with_two_possible_orders_is_refused():
     assert policy.compile().predict([0.01, 0.5]) == "approve"
     with pytest.raises(ValueError, match="Pass X as a data frame"):
         policy.predict([[0.01, 0.5]])
-    unnamed = Policy({1: 1, 0: None}, [[0, 1], [col(0), 0]]).fit(X.to_numpy())
+    unnamed = Policy({0: None, 1: 1}, [[0, 1], [col(0), 0]]).fit(X.to_numpy())
     assert unnamed.predict([[9, 0.2]]).tolist() == [1]
     with pytest.raises(ValueError, match=r"order \[1, 0\]"):
         unnamed.compile()

@@ -110,17 +110,18 @@ def forbids_outright(limit: Cap, proba: Floats) -> bool:
 def with_units(limits: list[Cap], each: Floats, choices: Array) -> list[Cap]:
     """The caps of one limit, for a confidence bound on rows that have unequal weights.
 
-    `each` is the weight of one observation of each row. A cap's unit is the weighted mean of that,
-    as in Kish's effective sample size: over all its rows, or if it is greater over those that get
-    its action in `choices`.
+    `each` is the weight of one observation of each row. A cap's unit is a weighted mean of that:
+    over all its rows, or if it is greater over those that get its action in `choices`. Kish's
+    effective sample size takes the plain mean. This takes the root mean square, because the samples
+    that understate a share are those that missed the heaviest rows.
     """
     first = limits[0]
     groups = np.zeros(len(each), int) if first.groups is None else first.groups
 
     def means(weights: Floats) -> Floats:
         totals = np.bincount(groups, weights, len(limits))
-        sums = np.bincount(groups, weights * each, len(limits))
-        return np.asarray(sums / np.where(totals > 0, totals, 1))
+        sums = np.bincount(groups, weights * each**2, len(limits))
+        return np.asarray(np.sqrt(sums / np.where(totals > 0, totals, 1)))
 
     units = np.maximum(means(first.weights), means(first.weights * (choices == first.action)))
     return [limit._replace(unit=unit or 1.0) for limit, unit in zip(limits, units, strict=True)]

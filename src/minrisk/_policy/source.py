@@ -113,7 +113,8 @@ class Classifier:
                     f"the source reads the columns {show_all(lacking)}, which X does not have. If "
                     "X has them under other names, list its columns in features="
                 )
-        if (width := getattr(self.source, "n_features_in_", None)) and width != len(names):
+        width = len(trained) if trained else getattr(self.source, "n_features_in_", None)
+        if width and width != len(names):
             raise ValueError(
                 f"the source was trained on {width} columns without names, but X has {len(names)}. "
                 "List its columns in features="
