@@ -9,7 +9,6 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, log_softmax, softmax
-from sklearn.utils.estimator_checks import check_estimator
 
 import minrisk
 from minrisk import Cost, DataWarning, NaiveBayes, TreeAugmentedBayes
@@ -28,8 +27,9 @@ def mixed_rows(n, seed=0):
     return X, y
 
 
-def fit_mixed(X, y, sample_weight=None, **params):
-    return TreeAugmentedBayes(kinds={3: "categorical"}, **params).fit(X, y, sample_weight)
+def fit_mixed(X, y, sample_weight=None, repeats=None, **params):
+    model = TreeAugmentedBayes(kinds={3: "categorical"}, **params)
+    return model.fit(X, y, sample_weight, repeats=repeats)
 
 
 def divergence(truth, proba):
@@ -60,20 +60,20 @@ class TestKnownPosteriors:
     def test_copies_of_a_column_count_once(self):
         X = np.repeat([0, 1, 0, 1], [800, 200, 200, 800])[:, None].repeat(5, axis=1)
         y = np.repeat([0, 1], 1000)
-        assert NaiveBayes().fit(X, y).predict_proba([[1] * 5])[0, 1] > 0.999
+        assert NaiveBayes(alpha=1.0).fit(X, y).predict_proba([[1] * 5])[0, 1] > 0.999
         assert_allclose(TreeAugmentedBayes().fit(X, y).predict_proba([[1] * 5])[0, 1], 0.8, 0.01)
 
     def test_a_pair_whose_columns_say_nothing_alone(self):
         cells = [[0, 0], [0, 1], [1, 0], [1, 1]]
-        weights = 1000 * np.array([9, 1, 1, 9, 1, 9, 9, 1])  # a standard error of 0.003
-        model = TreeAugmentedBayes().fit(cells * 2, [0] * 4 + [1] * 4, weights)
+        repeats = 1000 * np.array([9, 1, 1, 9, 1, 9, 9, 1])  # a standard error of 0.003
+        model = TreeAugmentedBayes().fit(cells * 2, [0] * 4 + [1] * 4, repeats=repeats)
         assert_allclose(model.predict_proba(cells)[:, 1], [0.1, 0.9, 0.9, 0.1], atol=0.006)
 
     def test_without_its_partner_a_column_speaks_alone(self):
         share = np.array([0.1, 0.5, 0.9, 0.5])  # of class 1: 0.3 and 0.7 by the first column
         cells = [[0, 0], [0, 1], [1, 0], [1, 1]]
-        weights = 5000 * np.r_[1 - share, share]
-        model = TreeAugmentedBayes().fit(cells * 2, [0] * 4 + [1] * 4, weights)
+        repeats = 5000 * np.r_[1 - share, share]
+        model = TreeAugmentedBayes().fit(cells * 2, [0] * 4 + [1] * 4, repeats=repeats)
         assert_allclose(model.predict_proba(cells)[:, 1], share, atol=0.01)
         assert_allclose(model.predict_proba([[0, None], [1, None]])[:, 1], [0.3, 0.7], atol=0.01)
 
@@ -156,11 +156,11 @@ class TestEvidence:
 
 
 class TestInvariance:
-    def test_weights_are_repeated_rows(self, mixed):
+    def test_repeats_are_copies(self, mixed):
         _, X, y = mixed
-        weights = np.random.default_rng(1).integers(4, size=len(y))
-        repeated = fit_mixed(X.repeat(weights, axis=0), y.repeat(weights))
-        assert_array_equal(fit_mixed(X, y, weights).predict_proba(X), repeated.predict_proba(X))
+        repeats = np.random.default_rng(1).integers(4, size=len(y))
+        copied = fit_mixed(X.repeat(repeats, axis=0), y.repeat(repeats))
+        assert_array_equal(fit_mixed(X, y, None, repeats).predict_proba(X), copied.predict_proba(X))
 
     def test_weight_zero_is_absent_even_from_the_sample(self):
         X, y = mixed_rows(70_000)
@@ -185,18 +185,12 @@ class TestInvariance:
     def test_a_full_table_of_counts_keeps_its_weight(self):
         X = np.indices((10, 10)).reshape(2, -1).T
         y = np.random.default_rng(0).integers(2, size=100)
-        model = TreeAugmentedBayes(kinds="categorical").fit(X, y, np.full(100, 500))
+        model = TreeAugmentedBayes(kinds="categorical").fit(X, y, repeats=np.full(100, 500))
         assert log_loss(model, X, y) < 0.05
 
-    def test_tiny_weights_on_few_values_warn(self, mixed):
-        _, X, y = mixed
-        with pytest.warns(DataWarning, match="3000 rows count as only 1,"):
-            fit_mixed(np.sign(X), y, np.full(len(y), 1 / len(y)))
-
-    def test_huge_weights_do_not_overflow(self):
-        model = TreeAugmentedBayes().fit(
-            [[0], [0], [1], [1]], [0, 1, 0, 1], [3e200, 1e200] + [1e200] * 2
-        )
+    def test_huge_repeats_do_not_overflow(self):
+        repeats = [3e200, 1e200, 1e200, 1e200]
+        model = TreeAugmentedBayes().fit([[0], [0], [1], [1]], [0, 1, 0, 1], repeats=repeats)
         assert_allclose(model.predict_proba([[0], [1]])[:, 1], [0.25, 0.5], atol=0.01)
 
     def test_row_order(self, mixed):
@@ -233,9 +227,9 @@ class TestFrames:
             model.compile().predict_proba([1.0, 2.0, 3.0, 2.0]),
         )
 
-    def test_doubtful_text_warns_unless_kinds_names_it(self):
+    def test_numbers_as_text_are_refused_unless_kinds_names_it(self):
         X, y = pd.DataFrame({"price": ["1,5", "2,5"] * 10}), [0, 1] * 10
-        with pytest.warns(DataWarning, match="'price' is text, but nearly all of it looks like"):
+        with pytest.raises(ValueError, match="'price' is text, but nearly all of it looks like"):
             TreeAugmentedBayes().fit(X, y)
         TreeAugmentedBayes(kinds={"price": "categorical"}).fit(X, y)
 
@@ -320,13 +314,12 @@ class TestLimits:
     def test_nothing_to_learn(self, X, y, expected):
         assert_allclose(TreeAugmentedBayes().fit(X, y).predict_proba([[1, 9]]), [expected])
 
-    def test_bad_input(self, mixed):
-        model, X, y = mixed
-        bad = X.copy()
-        bad[5, 1] = np.inf
-        for call in (lambda: fit_mixed(bad, y), lambda: model.predict(bad)):
-            with pytest.raises(ValueError, match="inf in row 5, column 1"):
-                call()
+    def test_infinity_is_in_the_outer_bin(self, mixed):
+        model = mixed[0]
+        assert_array_equal(*model.predict_proba([[0, np.inf, 0, 1], [0, 1e300, 0, 1]]))
+
+    def test_a_kind_without_cells_is_refused(self, mixed):
+        _, X, y = mixed
         with pytest.raises(ValueError, match="kinds must be one of"):
             TreeAugmentedBayes(kinds="gaussian").fit(X, y)
 
@@ -354,14 +347,6 @@ class TestLimits:
         model, peak = peak_megabytes(lambda: TreeAugmentedBayes().fit(X[500:], y[500:]))
         assert peak < 200  # rows × classes would take 3,800
         assert log_loss(model, X[:500], y[:500]) < np.log(5000) / 2
-
-
-@pytest.mark.filterwarnings("ignore::UserWarning")
-def test_check_estimator():
-    results = check_estimator(TreeAugmentedBayes(), on_fail=None, on_skip=None)
-    assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
-    passed = {r["check_name"] for r in results if r["status"] == "passed"}
-    assert "check_sample_weight_equivalence_on_dense_data" in passed
 
 
 def cross_validated(package, name, target):
