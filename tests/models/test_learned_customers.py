@@ -16,8 +16,10 @@ from minrisk._models.learned.customers import find_customers
 both_models = pytest.mark.parametrize("Model", [TreeAugmentedBayes, BoostedBayes])
 KINDS = {
     "monthly": {},
+    "few customers": {"n_customers": 40, "size": 50},
     "pairs": {"n_customers": 2000, "size": 2},
     "coarse columns": {"n_levels": 5},
+    "barely most columns": {"n_steady": 6, "n_varying": 4, "n_levels": 8},
     "few steady columns": {"n_steady": 2, "n_varying": 4},
     "labels that vary": {"n_customers": 150, "size": 40, "quirk": 2},
     "cells that change": {"change": 0.1},

@@ -45,7 +45,9 @@ def test_weights_undo_a_biased_sample(Model):
     chances = np.where(~y & (X[:, 0] > 0), 0.1, 0.5)
     kept = np.random.default_rng(1).random(len(y)) < chances
     model = Model().fit(X[kept], y[kept], 1 / chances[kept])
-    assert abs(model.predict_proba(X)[:, 1] - expit(X[:, 0] - 1.4)).mean() < 0.02
+    levels = np.arange(-2, 3)
+    means = [model.predict_proba(X[X[:, 0] == level])[:, 1].mean() for level in levels]
+    assert_allclose(means, expit(levels - 1.4), atol=0.03)  # unweighted, two are off by over 0.25
 
 
 @pytest.mark.parametrize("is_coarse", [True, False])

@@ -19,7 +19,7 @@ from .groups import comparable, label_likeness, row_hashes
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 800, 14  # so that a hundred rows or more meet a mate
 FEWEST_CONFIRMING = 4000  # rows, and twice the sample, on which the best key is judged again
 MOST_COLUMNS = 32
-N_SINGLE_STARTS, N_MIXED_STARTS = 3, 8
+N_SINGLE_STARTS, FEWEST_MIXED_STARTS, MOST_MIXED_STARTS = 2, 3, 64
 FEWEST_PAIRS, JUDGED_PAIRS = 25, 200
 FEWEST_CUSTOMERS, FEWEST_BY_FEW_COLUMNS = 30, 200
 LEAST_EXCESS = 2  # equal keys, over those that independent columns would give
@@ -27,8 +27,9 @@ LEAST_LIKENESS, HIGH_LIKENESS = 0.05, 0.8
 PROMISING, CLEAR = 2.0, 4.5  # in standard errors
 LEAST_REPEATED = 0.3  # the share of the rows that are not their customer's first
 MANY_MATES = 2  # with so many for the average row, half that share is enough
-NEARLY_ALWAYS, MOSTLY = 0.95, 0.5
+NEARLY_ALWAYS, MOSTLY, ABOUT_HALF = 0.95, 0.5, 0.47
 MERCHANT_ROWS, MOST_MERCHANT_IDS = 20, 2
+COARSE = 0.02  # a key of few columns needs one in which rows agree with less than this chance
 FINE = 10  # a fine column gives a value to fewer customers than this
 
 
@@ -51,7 +52,9 @@ class _Sample(NamedTuple):
         return ordered[places] & (2**bits - 1), ordered[places + 1] & (2**bits - 1)
 
     def is_most(self, key: list[int]) -> bool:
-        return len(key) > 1 and 2 * len(key) >= len(self.columns)
+        """Whether the key is about half of the columns. A nearly constant one counts for little."""
+        spreads = 1 - self.chances
+        return len(key) > 1 and bool(spreads[key].sum() >= ABOUT_HALF * spreads.sum())
 
     def disagreement(self) -> float:
         """The chance that two rows differ in class."""
@@ -74,7 +77,7 @@ def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> 
     sample = _draw_sample(table, classes, columns, size)
     scored = [
         (_score(sample, key, table.n_rows), [sample.columns[i] for i in key])
-        for key in _candidate_keys(sample, table.n_rows)
+        for key in _candidate_keys(sample, _starts(sample, table))
         if len(key) > 1 or not is_categorical[sample.columns[key[0]]]  # the models weigh a lone id
     ]
     score, key_columns = max(scored, key=lambda pair: (pair[0], len(pair[1])), default=(0, []))
@@ -134,14 +137,14 @@ def _ranks(values: Array) -> Array:
     return ranks
 
 
-def _candidate_keys(sample: _Sample, n_rows: int) -> Iterator[list[int]]:
+def _candidate_keys(sample: _Sample, starts: Iterator[list[int]]) -> Iterator[list[int]]:
     """Grow each start by the columns in which its pairs agree as well."""
     seen, by_chance = set(), sample.disagreement() or 1
 
     def likeness(first: Array, second: Array) -> float:
         return float(1 - (sample.classes[first] != sample.classes[second]).mean() / by_chance)
 
-    for start in _starts(sample, n_rows):
+    for start in starts:
         first, second = sample.pairs(start)
         if len(first) < FEWEST_PAIRS:
             continue
@@ -164,22 +167,51 @@ def _candidate_keys(sample: _Sample, n_rows: int) -> Iterator[list[int]]:
             yield key
 
 
-def _starts(sample: _Sample, n_rows: int) -> Iterator[list[int]]:
-    """Sets of columns in which few rows agree by chance: the finest alone, and random mixtures."""
+def _starts(sample: _Sample, table: Table) -> Iterator[list[int]]:
+    """Sets of columns that may be part of a key.
+
+    First those in which a row often agrees with the next, and those in which the closest rows
+    agree. Then the finest alone, and random mixtures in which few rows agree by chance.
+    """
+    n_rows = table.n_rows
+    rows = sample_rows(n_rows - 1, min(n_rows - 1, JUDGED_PAIRS))
+    cells = (table.column(j).values for j in sample.columns)
+    shares = np.array([np.count_nonzero(own[rows] == own[rows + 1]) for own in cells]) / len(rows)
+    if runs := np.flatnonzero(shares - sample.chances > (1 - sample.chances) / 3).tolist():
+        yield runs
+    if closest := _columns_of_closest_pairs(sample):
+        yield closest
     n_sampled = len(sample.classes)
     tied = np.flatnonzero(n_sampled - 1 - sample.ranks.max(axis=1, initial=0) >= FEWEST_PAIRS)
     finest = tied[np.argsort(sample.chances[tied], kind="stable")]
     yield from ([i] for i in finest[:N_SINGLE_STARTS].tolist())
     rng = np.random.default_rng(0)
-    for strangers in np.geomspace(1, 100, N_MIXED_STARTS if len(tied) > 1 else 0):
+    # A start costs in step with the root of the rows, so a large table can afford more.
+    n_mixed = min(max(n_rows // 8000, FEWEST_MIXED_STARTS), MOST_MIXED_STARTS)
+    for strangers in np.geomspace(1, 50, n_mixed if len(tied) > 1 else 0):
         order = rng.permutation(tied)
         is_crowded = n_rows * np.cumprod(sample.chances[order]) > strangers
         yield order[: np.count_nonzero(is_crowded) + 1].tolist()
 
 
+def _columns_of_closest_pairs(sample: _Sample) -> list[int]:
+    """Compare some rows with all of the sample, and see in what the best matches agree."""
+    n_sampled = len(sample.classes)
+    rows = sample_rows(n_sampled, min(n_sampled, JUDGED_PAIRS))
+    n_equal = np.zeros((len(rows), n_sampled), np.uint8)
+    for column in sample.ranks.astype(np.uint8):  # bytes compare fastest, and seldom mislead
+        n_equal += (column[rows, None] == column).view(np.uint8)
+    n_equal[np.arange(len(rows)), rows] = 0
+    best = np.argsort(n_equal.max(axis=1), kind="stable")[-2 * FEWEST_PAIRS :]
+    agreement = sample.agreement(rows[best], n_equal[best].argmax(axis=1))
+    return np.flatnonzero(agreement >= max(MOSTLY, 0.7 * agreement.max(initial=0))).tolist()
+
+
 def _score(sample: _Sample, key: list[int], n_rows: int) -> float:
     """How clearly this key marks customers, in standard errors, or 0 if it does not."""
     is_most = sample.is_most(key)
+    if not is_most and sample.chances[key].min() > COARSE:
+        return 0
     sizes = np.unique(sample.marks[key].sum(axis=0), return_counts=True)[1]
     if len(sizes) < (FEWEST_CUSTOMERS if is_most else FEWEST_BY_FEW_COLUMNS):
         return 0
@@ -200,6 +232,8 @@ def _score(sample: _Sample, key: list[int], n_rows: int) -> float:
     least = LEAST_LIKENESS if is_most else HIGH_LIKENESS
     if gaps.mean() < least * neighbours.mean():
         return 0
+    if gaps.mean() >= HIGH_LIKENESS * neighbours.mean():  # every mate that agrees is then a sign
+        return math.sqrt((n_sampled - len(sizes)) * gaps.mean())
     return float(gaps.sum() / math.sqrt(gaps @ gaps))
 
 

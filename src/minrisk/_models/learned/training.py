@@ -146,9 +146,9 @@ def _set_aside(
     table = batch.table
     changed = {j: Column(np.full(table.n_rows, np.nan, np.float32)) for j in ids}
     for j, kind in enumerate(settings.kinds(batch.schema)):
-        if is_categorical[j] and kind is None and j not in ids:
-            if (column := without_lone_categories(table.column(j))) is not None:
-                changed[j] = column
+        is_suspect = is_categorical[j] and kind is None and j not in ids
+        if is_suspect and (column := without_lone_categories(table.column(j))) is not None:
+            changed[j] = column
     check_are_categories(batch, settings, sorted(changed))
     for j in times:
         changed[j] = Column(np.where(table.column(j).missing(), np.float32("nan"), np.float32(0)))

@@ -106,7 +106,7 @@ def _choose_rows(target: Target, size: int) -> tuple[Array, Floats]:
 
 
 def _merge_equal_rows(columns: list[Array], weights: Array) -> tuple[Array, Floats]:
-    """One of each distinct row, sorted so that neither order nor repetition changes any rounding."""
+    """One of each distinct row, sorted so that neither order nor copies change any rounding."""
     rows = np.array(columns, ">i4").T  # big-endian bytes sort as numbers
     _, first, inverse = np.unique(row_keys(rows), return_index=True, return_inverse=True)
     merged: Array = np.bincount(inverse, weights)

@@ -190,7 +190,7 @@ class _Blend:
         return self.sample.posterior(self.row_evidence(parameters))[1]
 
     def credibility(self, parameters: Floats) -> float:
-        """From 0 if these parameters gain what they would on noise, to 1 if they gain twice that."""
+        """From 0 if these parameters gain what they would on noise, to 1 for twice that."""
         freedom = (1 - self.ridge * self.units**2)[parameters != 0].sum()
         gain = self.loss(np.zeros_like(parameters)) - self.loss(parameters)
         return float(np.clip(2 * gain / freedom - 1, 0, 1)) if freedom > 0 else 0.0
