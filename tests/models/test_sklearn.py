@@ -311,8 +311,8 @@ def test_cross_val_predict_recodes_the_labels():
 
     assert_allclose(proba(cost=cost), proba())
     assert_allclose(proba(cost=lambda X: cost), proba())
-    with pytest.warns(minrisk.DataWarning, match="as scikit-learn numbers them"):
-        assert_allclose(proba(priors={"legit": 0.9, "fraud": 0.1}), proba(priors=[0.1, 0.9]))
+    with pytest.raises(ValueError, match="give priors as a list in that order"):
+        proba(priors={"legit": 0.9, "fraud": 0.1})
     for model in (LDA(cost=cost), make_pipeline(LDA(cost=cost))):
         with pytest.raises(ValueError, match="'fraud', which is not one of the classes"):
             model.fit(X, y == "fraud").predict(X)

@@ -219,17 +219,6 @@ def _check_no_stray_number(labels: list[Any], plain: PlainArray) -> None:
         )
 
 
-def doubts_about_order(followed, other, reason, cost, *priors):  # type: ignore[no-untyped-def]
-    origin = reason.partition(", not ")[2] or reason
-    check_order(Order(followed, SORTED), Order(other, origin), plain_arrays(cost, *priors))
-    return []
-
-
-def doubts_about_target(classes, declared, cost, *priors):  # type: ignore[no-untyped-def]
-    check_label_order(classes, declared, plain_arrays(cost, *priors))
-    return []
-
-
 def _quietly_read(priors: Any) -> Any:
     """An error is left for the caller, which knows the argument's name."""
     with suppress(ValueError, TypeError):

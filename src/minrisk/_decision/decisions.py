@@ -67,14 +67,14 @@ def decide(
             return result
     elif not indices:
         raise ValueError("out needs indices=True")
-    with collecting([]) as doubts:
+    with collecting([]) as warnings:
         given = read_proba(proba, cost, classes, positive)
-    warn(doubts)
+    warn(warnings)
     costs = given.costs
     actions = np.arange(len(costs.actions), dtype=np.intp) if indices else costs.actions
     result = given.run(prediction.DECISIONS, actions, out)
     is_reusable = cost is None or isinstance(cost, Cost)
-    if is_reusable and type(proba) is np.ndarray and not (doubts or costs.vectors):
+    if is_reusable and type(proba) is np.ndarray and not (warnings or costs.vectors):
         call = given.scorer, costs.kernel, actions, classes, positive, indices
         as_cost(cost)._precedent = isa.loops.Precedent(*call)
     return result

@@ -23,8 +23,6 @@ from .classes import Clues, find_positive, name_classes, name_columns, require_p
 from .cost import cost_for_call
 from .cost_table import CostTable
 from .headers import check_is_header
-from .rounding import OVERSHOOT as OVERSHOOT
-from .rounding import allowed_rounding as allowed_rounding
 from .rounding import repair_rounding
 
 T = TypeVar("T")

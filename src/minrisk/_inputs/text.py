@@ -114,11 +114,6 @@ def check_text_labels(classes: Array, name: str) -> None:
     warn(near_duplicates(labels, name))
 
 
-def doubts_about_labels(classes: Array, name: str) -> list[str]:
-    check_text_labels(classes, name)
-    return []
-
-
 def describe_unseen(values: list[Any], categories: Array, place: str) -> str:
     note = f"{place} has categories not seen in training, which are averaged out: "
     note += show_all(values, 5)

@@ -36,11 +36,6 @@ def rows_by_class(value: Any, classes: Any, name: str, *stakes: Any) -> tuple[An
     return [rows[i] for i in match_classes(known.tolist(), classes.tolist(), name)], classes
 
 
-def doubts_about_counts(counts: Any, classes: Any, cost: Any, priors: Any) -> list[str]:
-    check_rows_are_classes(counts, classes, cost, priors, None)
-    return []
-
-
 def check_rows_are_classes(
     counts: Any, classes: Any, cost: Any, priors: Any, categories: Any
 ) -> None:
