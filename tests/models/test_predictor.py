@@ -65,7 +65,8 @@ def test_the_c_function_takes_text_by_its_position(text_model):
     assert text_model.categories_[1].tolist() == ["blue", "red"]
     rows = np.array([[nan, 0], [nan, 1], [nan, 2], [np.inf, 0]])
     found = [predictor.c_function(predictor.c_context, row.ctypes.data, 2) for row in rows]
-    assert found == [1, 0, 1, -1]
+    assert found == [1, 0, 1, 1]
+    assert predictor.predict([np.inf, "blue"]) == predictor.actions_[1]  # the outer bin
     assert predictor.c_function(predictor.c_context, rows.ctypes.data, 3) == -5
     assert predictor.c_function(None, None, 2) == -5
 

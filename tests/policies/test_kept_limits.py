@@ -136,15 +136,20 @@ WEIGHTS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("kind", WEIGHTS)
 def test_confidence_holds_with_weights(kind):
-    rng, broken = np.random.default_rng(0), 0
+    rng, broken, refused = np.random.default_rng(0), 0, 0
     population = rng.random(400_000)
     order = np.argsort(population)
     below = np.cumsum(WEIGHTS[kind](rng, population)[order], dtype=float)
     policy = Policy({1: 0, 0: None}, limits=[Limit(1, 0.1)], confidence=0.9)
     for _ in range(300):
         p = rng.random(3000)
-        (price,) = policy.fit(p[:, None], None, WEIGHTS[kind](rng, p)).prices_
+        try:
+            (price,) = policy.fit(p[:, None], None, WEIGHTS[kind](rng, p)).prices_
+        except ValueError:  # one row outweighs too many others for any bound
+            refused += 1
+            continue
         first_taken = min(population.searchsorted((1 + price) / 2, sorter=order), len(order) - 1)
         broken += 1 - below[first_taken] / below[-1] > 0.1
-    print(f"{kind}: broken in {broken} of 300")
+    print(f"{kind}: broken in {broken} of 300, refused in {refused}")
+    assert refused <= 3
     assert broken <= 42  # which a true rate of 10% exceeds once in a hundred
