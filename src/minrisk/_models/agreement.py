@@ -43,7 +43,7 @@ def far_from_shares(proba: Floats, rows: Labelled, classes: Array) -> str | None
     is_far = (high - low > FAR_ERRORS * errors) & (high * (1 - low) > FAR_ODDS * low * (1 - high))
     if not is_far.any():
         return None
-    k = int(np.argmax(is_far))
+    k = int(np.argmax(np.where(is_far, means - shares, -np.inf)))
     return (
         f"gives the class {show(classes[k])} a mean probability of {means[k]:.3g}, where its share "
         f"of the rows is {shares[k]:.3g}"
