@@ -66,6 +66,7 @@ def test_the_row_numbers_of_a_file_sorted_by_class_are_no_trend(Model):
 
 def test_a_saved_compiled_or_exported_model_agrees(Model, tmp_path):
     X, y, X_later, _ = rows(storms(), "running number")
+    X = X.assign(when=np.where(X.x > 2, np.inf, X.when))
     model, X = Model().fit(X, y), pd.concat([X[:20], X_later[:20]])
     expected = model.predict_proba(X)
     model.save(tmp_path / "model")

@@ -26,7 +26,7 @@ LEAST_EXCESS = 2  # equal keys, over those that independent columns would give
 LEAST_LIKENESS, HIGH_LIKENESS = 0.05, 0.8
 PROMISING, CLEAR = 2.0, 4.5  # in standard errors
 LEAST_REPEATED = 0.3  # the share of the rows that are not their customer's first
-MANY_MATES = 2  # with so many for the average row, half that share is enough
+MANY_MATES = 2  # with so many for the average row, half that share will do if their labels agree
 NEARLY_ALWAYS, MOSTLY, ABOUT_HALF = 0.95, 0.5, 0.47
 MERCHANT_ROWS, MOST_MERCHANT_IDS = 20, 2
 COARSE = 0.02  # a key of few columns needs one in which rows agree with less than this chance
@@ -248,7 +248,8 @@ def _are_customers(owners: Array, classes: Array, sample: _Sample, key: list[int
         return False
     shares = (sample.ranks[key].max(axis=1) + 1) / len(np.unique(sample.marks[key].sum(axis=0)))
     has_id = shares.max() >= NEARLY_ALWAYS and (shares >= MOSTLY).sum() <= MOST_MERCHANT_IDS
-    if sample.is_most(key) and not (has_id and n_mates >= MERCHANT_ROWS):
+    may_be_merchants = has_id and n_mates >= MERCHANT_ROWS
+    if sample.is_most(key) and repeated >= LEAST_REPEATED and not may_be_merchants:
         return True
     return label_likeness(owners, classes) >= HIGH_LIKENESS
 
@@ -286,8 +287,8 @@ def _is_as_good(sample: _Sample, shorter: list[int], key: list[int]) -> bool:
     differs = sample.classes[first] != sample.classes[second]
     if is_joined.all() or not is_joined.any():
         return False
-    halfway = (differs[~is_joined].mean() + sample.disagreement()) / 2
-    return bool(differs[is_joined].mean() < halfway)
+    among_mates = differs[~is_joined].mean()
+    return bool(differs[is_joined].mean() - among_mates < (sample.disagreement() - among_mates) / 4)
 
 
 def _joined(customers: Array, table: Table, sample: _Sample, key: list[int]) -> Array:

@@ -133,10 +133,11 @@ def _table_of_times(local: LocalColumn, fit: _Fit) -> ColumnTable | None:
     """From few bins to many, with one more at each end for what lies beyond the training rows."""
     times = local.column.numbers().astype(np.float64)
     values = times[fit.rows]
-    inner, _ = quantile_edges(values, None, MOST_BINS)
+    is_known = np.isfinite(values)
+    inner, _ = quantile_edges(values[is_known], None, MOST_BINS)
     if not len(inner):
         return None
-    is_known, size = np.isfinite(values), len(inner) + 1
+    size = len(inner) + 1
     bins = inner.searchsorted(values, "right")
     evidence = np.zeros((size, len(fit.proba)))
     for n_bins in np.minimum(BINS_BY_PASS, size).tolist():

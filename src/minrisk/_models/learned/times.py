@@ -110,7 +110,8 @@ def _has_trend(values: Array, target: Target) -> bool:
         return False
     n_classes = len(target.classes)
     cells = edges.searchsorted(values[rows], "right") * n_classes + target.codes[rows]
-    counts = np.bincount(cells, weights, (len(edges) + 1) * n_classes).reshape(-1, n_classes)
+    totals = np.bincount(cells, weights, (len(edges) + 1) * n_classes)
+    counts = totals.astype(np.float64).reshape(-1, n_classes)
     before = np.vstack([np.zeros(n_classes), counts.cumsum(axis=0)])
     shares = before.sum(axis=1) / counts.sum()
     gains, setbacks = [0.0], [0.0]

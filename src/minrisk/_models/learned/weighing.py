@@ -6,6 +6,7 @@ from ..._inputs.weights import RowWeights
 from ..._kernels.types import Array, Floats
 
 USUAL_SHARE, GIANT = 0.9, 1.5  # a giant has so many times the rows that most customers stay within
+MOST_REPEATS = 2.0**40
 DIGITS = 24  # binary ones: weights in other units differ only beyond these
 
 
@@ -30,6 +31,8 @@ def in_observations(
     fractions, exponents = np.frexp(weights.importance / largest[classes])
     importance = np.ldexp(np.round(fractions * 2**DIGITS), exponents - DIGITS)
     totals = importance * weights.repeats
+    if customers is not None:  # more than this changes nothing, and its square could overflow
+        totals /= max(totals.max() / MOST_REPEATS, 1)
     variances = np.bincount(classes, totals * importance)
     if customers is not None:
         _, cells = np.unique(customers * len(largest) + classes, return_inverse=True)
