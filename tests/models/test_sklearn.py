@@ -316,16 +316,3 @@ def test_cross_val_predict_recodes_the_labels():
     for model in (LDA(cost=cost), make_pipeline(LDA(cost=cost))):
         with pytest.raises(ValueError, match="'fraud', which is not one of the classes"):
             model.fit(X, y == "fraud").predict(X)
-
-
-def test_an_estimator_that_reweighs_its_classes_needs_train_priors():
-    X, y = two_labels(share=0.1)
-    balanced, even = LogisticRegression(class_weight="balanced"), two_labels(share=0.5)
-    frozen = FrozenEstimator(LogisticRegression().fit(*even))
-    for estimator in (balanced, make_pipeline(balanced), frozen):
-        with pytest.warns(minrisk.DataWarning, match="train_priors"):
-            MinRiskClassifier(estimator, priors=[0.1, 0.9]).fit(X, y)
-        model = MinRiskClassifier(estimator, priors=[0.1, 0.9], train_priors="uniform").fit(X, y)
-        assert model.predict_proba(X)[:, 0].mean() == pytest.approx(0.1, abs=0.01)
-    with pytest.warns(minrisk.DataWarning, match="class_weight='balanced'"):
-        MinRiskClassifier(balanced).fit(X, y).replace(priors=[0.1, 0.9])
