@@ -16,6 +16,7 @@ from .._decision.rounding import (
 )
 from .._kernels.baseline import LARGEST_COST, SUM_TOLERANCE
 from .._kernels.types import Floats
+from .needed_edges import simplified
 from .plan import Plan
 from .target import Block, Target
 from .terms import finite, posteriors
@@ -28,7 +29,7 @@ def translate(plan: Plan, target: Target) -> tuple[Block, Block, Block]:
     if plan.model is None:
         proba = _given(plan, target)
     else:
-        proba = posteriors(target, plan.model, plan.costs.forbids)
+        proba = posteriors(target, simplified(plan.model), plan.costs.forbids)
     if plan.calibration is not None or plan.shift is not None:
         proba = _mended(target, proba, plan.calibration, plan.shift)
     risks = _risks(plan, target, proba)
