@@ -63,7 +63,7 @@ def sample_of(rows: Rows, columns: set[int], priors: Floats) -> WeightedCodes:
     marks = np.cumsum(totals)[:, None] - np.outer(totals, (np.arange(each) + 0.5) / each)
     places = np.cumsum(rows.weights[order]).searchsorted(marks.ravel())
     chosen, copies = np.unique(order.take(places, mode="clip"), return_inverse=True)
-    weights = np.bincount(copies, np.repeat(priors / each, each))
+    weights = np.bincount(copies, np.repeat(priors / each, each)).astype(np.float64)
     return WeightedCodes({j: rows.codes[j][chosen] for j in columns}, weights)
 
 
