@@ -3,19 +3,20 @@
 from importlib import import_module as _import_module
 from types import ModuleType as _ModuleType
 
-from . import reference
-from ._decision.allocation import allocate
+from . import _old_modules, reference  # noqa: F401
+from ._costs.cost import Cost
+from ._costs.expressions import col
 from ._decision.bands import thresholds
-from ._decision.cost import Cost
 from ._decision.counting import count
 from ._decision.decisions import conditional_risk, decide
-from ._decision.expressions import col
 from ._decision.posteriors import estimate_priors, posterior, shift_priors
 from ._decision.risks import bayes_risk, excess_risk, expected_risk, risk
-from ._decision.shadow_prices import shadow_prices
 from ._inputs.messages import DataWarning
 from ._kernels.runtime import runtime_info
 from ._kernels.threads import get_num_threads, num_threads, set_num_threads
+from ._limits.allocation import allocate
+from ._limits.limit import Limit
+from ._limits.shadow_prices import shadow_prices
 from ._models.base.predictor import Predictor
 from ._models.base.rule_risk import Estimate
 from ._models.boosted.model import BoostedBayes
@@ -28,7 +29,6 @@ from ._models.naive_bayes import NaiveBayes
 from ._models.risk_scorer import make_scorer
 from ._models.tree_augmented.model import TreeAugmentedBayes
 from ._models.wrapper import MinRiskClassifier
-from ._policy.limit import Limit
 from ._policy.policy import Policy
 from ._reports.boundaries import decision_boundaries
 from ._reports.evaluate import evaluate

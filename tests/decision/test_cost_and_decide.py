@@ -246,7 +246,7 @@ def test_a_column_of_one_class_is_told_to_be_flat():
 
 
 def test_a_long_sum_of_columns_reads_each_product_once(monkeypatch):
-    from minrisk._decision import expressions
+    from minrisk._costs import expressions
 
     merged, read = expressions._merged, []
     monkeypatch.setattr(

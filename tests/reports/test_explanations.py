@@ -16,7 +16,9 @@ COST = np.array([[0, 1, 0.35], [3, 0, 0.4]])
 
 @pytest.fixture
 def model():
-    return NaiveBayes(alpha=1, kinds={0: "gaussian"}, bins=[1], priors=[0.6, 0.4], cost=COST).fit(X, y)
+    return NaiveBayes(alpha=1, kinds={0: "gaussian"}, bins=[1], priors=[0.6, 0.4], cost=COST).fit(
+        X, y
+    )
 
 
 def test_explain_gives_each_likelihood(model):

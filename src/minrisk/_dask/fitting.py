@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 
-from .._decision.cost import Cost
+from .._costs.cost import Cost
 from .._inputs.batch import Batch
 from .._inputs.messages import one_warning, warn
 from .._inputs.text import check_text_labels

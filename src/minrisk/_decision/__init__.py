@@ -1,1 +1,1 @@
-"""From probabilities and costs to decisions and risks, for any model."""
+"""Counting, normalising and deciding on arrays, and the risks: the thin facade."""

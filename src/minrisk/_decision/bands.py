@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._costs.cost import as_cost
+from .._costs.table import per_row_error
 from .._inputs.messages import show_all
 from .._kernels.types import Floats
 from .classes import Clues, name_classes, require_positive
-from .cost import as_cost
-from .cost_table import per_row_error
 
 if TYPE_CHECKING:
     from fractions import Fraction

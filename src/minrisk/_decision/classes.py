@@ -6,12 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._costs.cost import Cost, fixed_cost, is_sorted
+from .._costs.forms import Binary, has_usual_positive
 from .._inputs.labels import Target, label_array, plain_label, positions_of, read_label_list
 from .._inputs.messages import show, show_all
 from .._inputs.table import Table
 from .._kernels.types import Array
-from .cost import Cost, fixed_cost, is_sorted
-from .cost_forms import Binary, has_usual_positive
 from .headers import check_is_header, columns_by_label, natural_order, respelled, spelling
 from .priors import plain_priors
 

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import ZERO_ONE, Cost, as_cost
 from .._inputs.messages import collecting, warn
 from .._kernels import isa, prediction
 from .._kernels.types import Array, Floats
-from .cost import ZERO_ONE, Cost, as_cost
 from .proba import read_proba
 
 

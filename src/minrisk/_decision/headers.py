@@ -8,7 +8,7 @@ from typing import Any
 from .._inputs.labels import match_classes
 from .._inputs.messages import show, show_all
 from .._inputs.table import Table
-from .._inputs.text import folded
+from .._inputs.text import folded, words_in
 
 SHORTEST_PART = 3  # a shorter label counts in a name only as a word of its own
 # A number from 0 to 1, and what a CSV reader adds to one that is repeated.
@@ -42,12 +42,6 @@ def respelled(names: list[Any], classes: list[Any]) -> list[Any] | None:
     if len(names) == len(by_spelling) == len(classes) and set(spelled) == set(by_spelling):
         return [by_spelling[name] for name in spelled]
     return None
-
-
-def words_in(name: Any) -> list[str]:
-    """The words and numbers of a name such as "P(isFraud)" or ".pred_1"."""
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.findall(r"[^\W\d_]+|-?\d+", folded(spaced))
 
 
 def check_is_header(names: tuple[Any, ...], owner: str, classes: list[Any]) -> None:

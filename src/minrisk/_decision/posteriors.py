@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import as_cost
 from .._inputs.arrays import deliver, direct_target, read_number, read_whole_number
 from .._inputs.frames import is_series
 from .._inputs.messages import show
@@ -12,7 +13,6 @@ from .._kernels import isa, prediction
 from .._kernels.baseline import Fault
 from .._kernels.types import Floats, KernelFault
 from .classes import Clues, follow_header
-from .cost import as_cost
 from .prior_estimation import check_priors_explain, likeliest_priors
 from .priors import log_of, read_priors, required_priors
 from .proba import read_proba

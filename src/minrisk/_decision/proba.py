@@ -9,6 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from .._costs.cost import cost_for_call
+from .._costs.table import CostTable
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length, deliver, direct_target, real_array
 from .._inputs.frames import is_frame, is_series, stacked
@@ -20,8 +22,6 @@ from .._kernels import isa, prediction
 from .._kernels.baseline import Fault, Rows, Scorer
 from .._kernels.types import Array, Floats, KernelFault
 from .classes import Clues, find_positive, name_classes, name_columns, require_positive
-from .cost import cost_for_call
-from .cost_table import CostTable
 from .headers import check_is_header
 from .rounding import repair_rounding
 

@@ -5,6 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import Cost, as_cost, cost_for_call
+from .._costs.forms import Binary, Matrix, WithAction
+from .._costs.table import CostTable
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_weights
 from .._inputs.labels import (
@@ -22,9 +25,6 @@ from .._kernels.statistics import condense
 from .._kernels.types import Array, KernelFault
 from .classes import check_label_order, plain_arrays
 from .coding import check_same_coding
-from .cost import Cost, as_cost, cost_for_call
-from .cost_forms import Binary, Matrix, WithAction
-from .cost_table import CostTable
 from .priors import plain_priors, read_priors
 from .proba import read_proba
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 
+from .._inputs.categories import category_ranges
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
-from .._models.columns.reading import category_ranges
 from .._version import __version__
 from .plan import Plan, output_names
 from .rule import translate

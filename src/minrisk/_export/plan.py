@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from .._decision.cost_table import CostTable, per_row_error
-from .._decision.rule import Price
+from .._costs.table import CostTable, per_row_error
 from .._inputs.columns import Content
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
@@ -17,6 +16,7 @@ from .._models.base.model import Model
 from .._models.columns.family import Axis
 from .._policy.fitted import FittedPolicy
 from .._policy.policy import Policy
+from .._rules.rule import Price
 
 
 class Input(NamedTuple):

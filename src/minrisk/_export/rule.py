@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
-from .._decision.expressions import Expression, products_in
+from .._costs.expressions import Expression, products_in
+from .._costs.table import CostTable
 from .._decision.rounding import (
     DECIMALS,
     HALF_PRECISION_ERROR,

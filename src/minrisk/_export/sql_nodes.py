@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs.categories import category_ranges
 from .._kernels.types import Array, Floats
-from .._models.columns.reading import category_ranges
 from .sql_dialects import Dialect
 from .target import Block, Code, Operation, Target
 

@@ -30,6 +30,12 @@ def folded(text: Any) -> str:
     return " ".join(unicodedata.normalize("NFKC", str(text)).split()).casefold()
 
 
+def words_in(name: Any) -> list[str]:
+    """The words and numbers of a name such as "P(isFraud)" or ".pred_1"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.findall(r"[^\W\d_]+|-?\d+", folded(spaced))
+
+
 def separator_hint(names: tuple[Any, ...] | None) -> str:
     """For a lone column whose name is a whole header."""
     marks = [m for m in SEPARATORS if names and len(names) == 1 and m in str(names[0])]

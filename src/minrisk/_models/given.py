@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import as_cost, fixed_cost
+from .._costs.reading import is_transposed
 from .._decision.classes import SORTED, Clues, Order, PlainArray, check_order, plain_arrays
-from .._decision.cost import as_cost, fixed_cost
-from .._decision.cost_specs import is_transposed
 from .._inputs.arrays import real_array
 from .._inputs.frames import axis_names, is_frame, is_series, named_index
 from .._inputs.labels import match_classes, read_classes, read_label_list

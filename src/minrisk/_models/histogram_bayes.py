@@ -12,6 +12,7 @@ from .._decision.risks import place_actions
 from .._formula import Formula, Lookup
 from .._inputs.arrays import finite_array
 from .._inputs.batch import Batch
+from .._inputs.categories import kernel_input
 from .._inputs.labels import spread
 from .._inputs.messages import collecting, show_all
 from .._inputs.schema import Schema
@@ -29,7 +30,6 @@ from .columns.counted import Blank, Counted, unite
 from .columns.family import Axis, stored_axes
 from .columns.histogram import bin_ends
 from .columns.marginals import Marginals
-from .columns.reading import kernel_input
 from .columns.smoothing import draw_cells, log_cells, settle_alpha, smoothed
 from .given import check_rows_are_classes, rows_by_class
 from .layout import Layout, categories_of, in_order, is_labelled_with

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.arrays import read_edges
+from .._inputs.categories import category_list
 from .._inputs.columns import Content, as_array
 from .._inputs.frames import frame_names, index_of, is_frame, is_series
 from .._inputs.labels import read_classes
@@ -15,7 +16,6 @@ from .._kernels.types import Floats
 from .columns.categorical import Categorical
 from .columns.family import Axis
 from .columns.histogram import Histogram
-from .columns.reading import category_list
 from .given import order_of
 
 

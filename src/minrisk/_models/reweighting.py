@@ -7,7 +7,7 @@ import numpy as np
 
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
-from .foreign import wrapped_by
+from .._rules.foreign import wrapped_by
 
 # As scikit-learn, LightGBM, XGBoost, CatBoost and imbalanced-learn name them, with the value
 # that changes nothing.

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._decision.cost import as_cost, cost_on, fixed_cost
+from .._costs.cost import as_cost, cost_on, fixed_cost
 from .._decision.risks import model_risk, risk
 from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_classes

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._decision.posteriors import prior_factors
 from .._decision.priors import log_of, read_priors
 from .._decision.proba import Proba, read_proba
@@ -19,11 +19,18 @@ from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.table import Table
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
+from .._rules.estimator import UNCHANGED, clone
+from .._rules.foreign import (
+    Categories,
+    are_positions,
+    find_trained,
+    own_copy,
+    receivers,
+    trained_names,
+)
 from .agreement import Labelled, far_from_shares, is_worthwhile
 from .base.classifier import Classifier
-from .base.estimator import UNCHANGED, clone
 from .base.fitted import Fitted
-from .foreign import Categories, are_positions, find_trained, own_copy, receivers, trained_names
 from .reweighting import find_reweighting
 
 PROBA_NAME = "the estimator's probabilities"

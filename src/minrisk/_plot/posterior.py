@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._costs.table import CostTable
 from .._decision.bands import exact_bands
-from .._decision.cost_table import CostTable
 from .._kernels.types import Array, Floats
 from .._models.base.abilities import Normalised, fitted_model
 from .._models.base.binned import Binned

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._decision.risks import place_classes
 from .._inputs.frames import is_frame
 from .._inputs.labels import read_target

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._decision.cost import Cost, columns_read, table_of
-from .._decision.cost_table import CostTable, no_action_error
-from .._decision.rule import Price, build_rule
+from .._costs.cost import Cost, columns_read, table_of
+from .._costs.table import CostTable, no_action_error
+from .._inputs.categories import match_numbers, positions_in
 from .._inputs.frames import is_frame
 from .._inputs.messages import one_warning, show_all, warn
 from .._inputs.picking import Picker, Unread, find_column
 from .._kernels import prediction
 from .._kernels.baseline import Fault, Rule
 from .._kernels.types import Array, Dense, Floats, KernelFault
+from .._limits.limit import Limit, columns_of, groups_of, place_limit, sizes_of, weight_of
 from .._models.columns.categorical import Categorical
-from .._models.columns.reading import match_numbers, positions_in
-from .limit import Limit, columns_of, groups_of, place_limit, sizes_of, weight_of
+from .._rules.rule import Price, build_rule
 from .source import Classifier, Columns
 
 

@@ -16,11 +16,11 @@ from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
+from .._limits.limit import Population
 from .._models.agreement import Labelled, backwards_class, far_from_shares
 from .calibration import METHODS
 from .checking import check_against_labels, check_settings
 from .fitted import FittedPolicy
-from .limit import Population
 from .prices import priced
 
 

@@ -4,16 +4,16 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from .._decision.cost import fixed_cost, table_of
-from .._decision.limits import read_confidence
+from .._costs.cost import fixed_cost, table_of
 from .._decision.priors import plain_priors, read_priors
 from .._inputs.messages import show
+from .._limits.caps import read_confidence
+from .._limits.limit import Limit
 from .._models.base.classifier import Classifier as OwnClassifier
 from .._models.base.model import Model
-from .._models.foreign import own_copy
+from .._rules.foreign import own_copy
 from .calibration import METHODS
 from .fitted import FittedPolicy
-from .limit import Limit
 from .source import read_source
 
 

@@ -10,9 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._decision.allocation import read_capacity
+from .._costs.expressions import columns_in
 from .._decision.classes import check_label_order, plain_arrays
-from .._decision.expressions import columns_in
 from .._decision.priors import log_of, plain_priors
 from .._decision.risks import check_has_weight, place_classes, risk
 from .._inputs.alignment import check_aligned
@@ -24,17 +23,18 @@ from .._inputs.schema import Schema
 from .._inputs.weights import read_row_weights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
-from .._models.base.estimator import Estimator, not_fitted, parameter_defaults
+from .._limits.allocation import read_capacity
+from .._limits.limit import Population, weight_of
 from .._models.base.model import Model
 from .._models.base.predictor import Predictor, check_read_as_numbers, compilable
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
+from .._rules.estimator import Estimator, not_fitted, parameter_defaults
 from .._storage import archive
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT, check_version
 from .fitted import FittedPolicy
 from .learning import learn
-from .limit import Population, weight_of
 from .parameters import bare_policy, copied, copied_source, with_own_source
 from .prices import allocated, shares_reached
 from .source import Classifier

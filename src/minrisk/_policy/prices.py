@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.allocation import fill
-from .._decision.batch_limits import fill_under_limits
-from .._decision.limits import Cap, forbids_outright, usage_of, with_caps, with_units
-from .._decision.price_search import PriceSearch
-from .._decision.pricing import find_prices
 from .._inputs.messages import collecting, one_warning
 from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
 from .._kernels.types import Array, Dense, Floats
+from .._limits.allocation import fill
+from .._limits.batch import fill_under_limits
+from .._limits.caps import Cap, forbids_outright, usage_of, with_caps, with_units
+from .._limits.limit import Limit, Population, caps_of, groups_of, place_limit
+from .._limits.pricing import find_prices
+from .._limits.search import PriceSearch
 from .fitted import FittedPolicy, Tariff
-from .limit import Limit, Population, caps_of, groups_of, place_limit
 
 
 def priced(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._decision.priors import read_priors
 from .._decision.proba import Proba, read_proba
 from .._inputs.columns import Column
@@ -20,7 +20,7 @@ from .._kernels.types import Array, Dense, Floats
 from .._models.base.abilities import fitted_model
 from .._models.base.fitted import FittedModel
 from .._models.base.model import Model
-from .._models.foreign import Categories, are_positions, find_trained, trained_names
+from .._rules.foreign import Categories, are_positions, find_trained, trained_names
 
 NAME = "the source's probabilities"
 

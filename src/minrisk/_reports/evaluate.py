@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import as_cost
+from .._costs.table import CostTable
 from .._decision.classes import Clues, find_positive, has_usual_positive
-from .._decision.cost import as_cost
-from .._decision.cost_table import CostTable
-from .._decision.limits import read_confidence
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, costs_for_labels, place_actions, place_classes
 from .._inputs.alignment import check_aligned
@@ -21,6 +20,7 @@ from .._inputs.sizes import check_memory
 from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
+from .._limits.caps import read_confidence
 from .calibration_test import find_misfit
 from .rates import diagnostics, rates_by_class
 from .recalibration import recalibrated_risk

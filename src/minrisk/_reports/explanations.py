@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.cost_table import CostTable, no_action_error
+from .._costs.table import CostTable, no_action_error
 from .._formula import Questions
 from .._inputs.messages import one_warning
 from .._kernels.types import Floats

@@ -6,9 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._costs.cost import cost_for_call
+from .._costs.table import CostTable
 from .._decision.classes import Clues, require_positive
-from .._decision.cost import cost_for_call
-from .._decision.cost_table import CostTable
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, place_classes
 from .._inputs.alignment import check_aligned

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._display import Span, cell_text
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK

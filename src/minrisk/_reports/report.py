@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.cost_display import as_sheet
-from .._decision.cost_table import CostTable
-from .._decision.expressions import Expression
+from .._costs.display import as_sheet
+from .._costs.expressions import Expression
+from .._costs.table import CostTable
 from .._display import Printable, Sheet, Span, cell_text
 from .._kernels.types import Array, Floats
 

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._kernels.statistics import condense
 from .._kernels.types import Array, Floats
 from .intervals import FurtherRow, Strata, clustered_interval, mean_interval

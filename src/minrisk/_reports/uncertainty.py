@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
-from .._decision.cost_table import CostTable, check_costs, no_action_error
-from .._decision.limits import read_confidence
+from .._costs.table import CostTable, check_costs, no_action_error
 from .._display import Printable, Sheet, Span
 from .._formula import Lookup
 from .._inputs.messages import show
 from .._kernels import prediction, statistics
 from .._kernels.types import Floats, KernelFault
+from .._limits.caps import read_confidence
 from .._models.base.abilities import fitted_model
 from .._models.base.fitted import FittedModel
 from .._models.base.smoothed import Smoothed, dirichlets_of

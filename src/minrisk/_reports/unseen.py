@@ -9,7 +9,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from .._decision.cost_table import CostTable
+from .._costs.table import CostTable
 from .._kernels.types import Array, Floats
 from .tallies import ratio
 

@@ -4,16 +4,22 @@ import copy
 from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
+from ..._costs.cost import Cost, cost_on, fixed_cost
 from ..._decision.classes import check_label_order, plain_arrays
-from ..._decision.cost import Cost, cost_on, fixed_cost
 from ..._decision.priors import plain_priors
 from ..._decision.risks import model_risk
 from ..._inputs.alignment import check_aligned
 from ..._inputs.messages import show_all
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
+from ..._rules.estimator import (
+    UNCHANGED,
+    Estimator,
+    is_called_by_sklearn,
+    not_fitted,
+    parameter_defaults,
+)
 from ..._storage.versions import FORMAT, check_version
-from .estimator import UNCHANGED, Estimator, is_called_by_sklearn, not_fitted, parameter_defaults
 from .fitted import Fitted
 
 F = TypeVar("F", bound=Fitted)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._decision.cost_table import CostTable
+from ..._costs.table import CostTable
 from ..._inputs.labels import positions_of
 from ..._inputs.table import Table
 from ..._kernels import prediction

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..._decision.cost import Cost, cost_on, fixed_cost
-from ..._decision.cost_table import CostTable, per_row_error
+from ..._costs.cost import Cost, cost_on, fixed_cost
+from ..._costs.table import CostTable, per_row_error
 from ..._decision.priors import log_of, read_priors
 from ..._inputs.alignment import check_aligned
 from ..._inputs.arrays import deliver, direct_target

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..._decision.cost_table import CostTable
+from ..._costs.table import CostTable
 from ..._formula import (
     Computed,
     Counts,
@@ -20,6 +20,7 @@ from ..._formula import (
     Questions,
     Rates,
 )
+from ..._inputs.categories import kernel_input, warn_of_unseen
 from ..._inputs.errors import (
     count_error,
     first_infinity,
@@ -35,7 +36,6 @@ from ..._kernels.scorers import scorer_of
 from ..._kernels.types import Array, Dense, Floats, KernelFault
 from ..columns.family import Axis
 from ..columns.line import Line
-from ..columns.reading import kernel_input, warn_of_unseen
 from ..gaussians.densities import Gaussians
 
 COMPUTED_ROWS = 2**15

@@ -10,18 +10,18 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 import numpy as np
 
-from ..._decision.cost import Cost
-from ..._decision.cost_table import per_row_error
+from ..._costs.cost import Cost
+from ..._costs.table import per_row_error
 from ..._decision.priors import plain_priors
 from ..._inputs.batch import Batch, read_batch
 from ..._inputs.messages import one_warning, warn
 from ..._inputs.schema import Schema
 from ..._kernels.types import Array
+from ..._rules.estimator import parameter_defaults
 from ..._storage import archive
 from ..._storage.checks import stored_classes, stored_labels, stored_schema
 from ..._storage.registry import StoredType, register
 from .classifier import Classifier
-from .estimator import parameter_defaults
 from .fitted import FittedModel
 from .likelihood import Likelihood
 from .predictor import Predictor, compile_model

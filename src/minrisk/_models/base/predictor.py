@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import numpy as np
 
-from ..._decision.rule import build_rule
 from ..._formula import Counts
 from ..._inputs.arrays import deliver, direct_target
 from ..._inputs.columns import as_array
@@ -18,6 +17,7 @@ from ..._inputs.table import Table, read_table
 from ..._kernels import isa
 from ..._kernels.baseline import Scorer
 from ..._kernels.types import Array, Floats
+from ..._rules.rule import build_rule
 from .fitted import FittedModel
 
 if TYPE_CHECKING:

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ..._decision.cost_table import CostTable
+from ..._costs.table import CostTable
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
 from ..columns import cells

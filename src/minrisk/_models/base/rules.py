@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._decision.cost_table import CostTable
+from ..._costs.table import CostTable
 from ..._decision.risks import place_actions
 from ..._inputs.messages import show_all
 from ..._inputs.schema import Schema

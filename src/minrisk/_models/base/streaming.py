@@ -8,17 +8,17 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from ..._costs.cost import Cost, fixed_cost
 from ..._decision.classes import SORTED, Order, check_order, plain_arrays
-from ..._decision.cost import Cost, fixed_cost
 from ..._decision.priors import read_priors
 from ..._inputs.batch import Batch, read_batch
 from ..._inputs.labels import positions_of, read_classes
 from ..._inputs.messages import one_warning, show_all, warn
 from ..._inputs.schema import Schema
 from ..._kernels.types import Array, Floats
+from ..._rules.estimator import UNCHANGED
 from ..._storage.checks import stored_floats, stored_labels
 from .abilities import check_able
-from .estimator import UNCHANGED
 from .fitted import FittedModel
 from .model import Model
 from .summary import AdditiveStatistics, Skipped, Summary, by_class

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs.categories import kernel_input
 from ..._inputs.labels import Target
 from ..._inputs.table import Table
 from ..._kernels import statistics
 from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
-from ..columns.reading import kernel_input
 from ..tree_augmented.copies import observation_weights, repeats_are_copies
 
 PART_CODES = 2**22

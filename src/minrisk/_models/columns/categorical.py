@@ -7,13 +7,13 @@ import numpy as np
 
 from ..._formula import Coding
 from ..._inputs.batch import Batch
+from ..._inputs.categories import category_list, category_ranges, match_numbers
 from ..._inputs.columns import EXACT_INTEGERS, Column, Content, fits_float
 from ..._inputs.labels import sorted_union
 from ..._kernels.threads import map_items
 from ..._kernels.types import Array, Floats
 from .counted import BLANK, Counted
 from .family import Axis
-from .reading import category_list, category_ranges, match_numbers
 from .settings import AxisSettings
 
 SHORT_RANGE = 256  # integers within this range are counted before their categories are known

@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._formula import Coding, Lookup
 from ..._inputs.batch import Batch
+from ..._inputs.categories import kernel_input
 from ..._inputs.columns import Content
 from ..._inputs.errors import infinity_error
 from ..._inputs.schema import Schema
@@ -18,7 +19,6 @@ from ..._kernels import statistics
 from ..._kernels.types import Array, Floats, KernelFault
 from ..._storage.checks import stored_floats
 from .family import Axis, Family
-from .reading import kernel_input
 from .smoothing import Smoothing, draw_cells, log_cells, settle_alpha, smoothed
 
 

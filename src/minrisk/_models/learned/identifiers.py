@@ -3,10 +3,10 @@
 import numpy as np
 
 from ..._inputs.batch import Batch
+from ..._inputs.categories import category_list
 from ..._inputs.columns import Column
 from ..columns.categorical import Categorical
 from ..columns.counted import Counted
-from ..columns.reading import category_list
 from ..columns.screening import check_text
 from ..columns.settings import AxisSettings
 

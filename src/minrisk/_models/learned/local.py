@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs.categories import category_list
 from ..._inputs.columns import Column
 from ..._inputs.labels import Target
 from ..._inputs.table import Table
@@ -17,7 +18,6 @@ from ..columns.categorical import Categorical
 from ..columns.edges import quantile_edges, sample_rows
 from ..columns.family import Axis
 from ..columns.histogram import Histogram
-from ..columns.reading import category_list
 from .groups import comparable, row_hashes
 
 MOST_SCORES = 2**20  # rows × classes

@@ -9,8 +9,8 @@ from ..._inputs.messages import one_warning
 from ..._inputs.weights import read_row_weights
 from ..._kernels import prediction
 from ..._kernels.types import Floats
+from ..._rules.estimator import UNCHANGED
 from ..base.binned import Binned, settings_of
-from ..base.estimator import UNCHANGED
 from ..base.model import S
 from ..base.summary import Summary
 from .groups import read_groups

@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs.categories import kernel_input
 from ..._inputs.labels import Target
 from ..._kernels import isa, statistics
 from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
-from ..columns.reading import kernel_input
 from ..learned.customers import even_rates
 from ..learned.training import Training
 from .copies import MOST_COPIES, observation_weights, repeats_are_copies, row_keys

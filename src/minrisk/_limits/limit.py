@@ -7,19 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._decision.cost_table import CostTable, bound
-from .._decision.expressions import Expression, col, columns_in, products_in
-from .._decision.limits import Cap
-from .._decision.rule import ONE
+from .._costs.expressions import Expression, col, columns_in, products_in
+from .._costs.table import CostTable, bound
 from .._inputs.arrays import read_number
+from .._inputs.categories import category_list
 from .._inputs.labels import plain_label, positions_of
 from .._inputs.messages import show
 from .._inputs.picking import Picker, read_key
 from .._kernels.types import Array, Floats
-from .._models.columns.reading import category_list
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT
+from .caps import Cap
 
+ONE = Expression([(1.0, ())])
 MOST_GROUPS = 10_000
 
 

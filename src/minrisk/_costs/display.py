@@ -5,8 +5,8 @@ from typing import Any
 
 from .._display import Sheet
 from .._inputs.messages import show, show_all
-from .cost_forms import Binary, Matrix, Step, Times, WithAction, ZeroOne, fold
 from .expressions import Expression
+from .forms import Binary, Matrix, Step, Times, WithAction, ZeroOne, fold
 
 MOST_SHOWN = 20
 

@@ -16,8 +16,9 @@ from .._inputs.messages import collecting, show_all, warn
 from .._inputs.picking import Picker
 from .._kernels.types import Array
 from .._storage.registry import StoredType, register
-from .cost_display import as_sheet, one_line
-from .cost_forms import (
+from .display import as_sheet, one_line
+from .expressions import columns_in
+from .forms import (
     Binary,
     Matrix,
     Plus,
@@ -29,10 +30,9 @@ from .cost_forms import (
     lay_out,
     map_cells,
 )
-from .cost_specs import read_action, read_array, read_binary, read_factor, read_matrix
-from .cost_state import cost_state, stored_steps
-from .cost_table import CostTable, bound
-from .expressions import columns_in
+from .reading import read_action, read_array, read_binary, read_factor, read_matrix
+from .state import cost_state, stored_steps
+from .table import CostTable, bound
 
 MOST_CHECKED_STEPS = 64  # a longer cost is checked when it is used, or building it would be slow
 

@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.cost import Cost, as_cost
+from .._decision.proba import read_proba
+from .._decision.risks import place_classes
 from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_target
 from .._kernels.types import Array, Floats
-from .cost import Cost, as_cost
-from .limits import Cap, describe, forbids_outright, read_limits
-from .price_search import PriceSearch
+from .caps import Cap, describe, forbids_outright, read_limits
 from .pricing import find_prices
-from .proba import read_proba
-from .risks import place_classes
+from .search import PriceSearch
 
 
 def shadow_prices(

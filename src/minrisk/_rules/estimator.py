@@ -5,7 +5,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, ClassVar, Self
 
-from ..._libraries import if_loaded
+from .._libraries import if_loaded
 
 UNCHANGED: Any = "$UNCHANGED$"  # the value that scikit-learn uses for this
 

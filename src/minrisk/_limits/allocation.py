@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from .._decision.proba import read_proba
 from .._inputs.arrays import read_whole_number
 from .._inputs.labels import plain_label, positions_of
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .assignment import cheapest_assignment
-from .proba import read_proba
 
 
 def allocate(

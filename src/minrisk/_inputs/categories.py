@@ -1,18 +1,34 @@
 """A table as the numbers that a formula reads, with warnings about unseen categories."""
 
-from collections.abc import Collection
-from typing import Any
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, ClassVar, Protocol
 
 import numpy as np
 
-from ..._inputs.columns import Column
-from ..._inputs.messages import warn
-from ..._inputs.table import Table
-from ..._inputs.text import describe_unseen
-from ..._kernels import isa
-from ..._kernels.threads import map_items
-from ..._kernels.types import Array, Dense, Floats
-from .family import Axis
+from .._formula import Coding
+from .._kernels import isa
+from .._kernels.threads import map_items
+from .._kernels.types import Array, Dense, Floats
+from .columns import Column
+from .messages import warn
+from .table import Table
+from .text import describe_unseen
+
+
+class ColumnReader(Protocol):
+    """What a rule needs to know of how a column is read. A model's `Axis` is one."""
+
+    kind: ClassVar[str]
+
+    @property
+    def points(self) -> Array:
+        """Its edges or its categories."""
+
+    @property
+    def positions(self) -> dict[Any, int] | None:
+        """The number that stands for each value, if float64 cannot hold the values themselves."""
+
+    def coding(self, column: int) -> Coding: ...
 
 
 def category_list(levels: Array) -> list[Any]:
@@ -38,7 +54,9 @@ def category_ranges(categories: Array) -> tuple[Floats, Floats]:
     return isa.loops.category_ranges(np.ascontiguousarray(categories, np.float64))
 
 
-def kernel_input(table: Table, axes: dict[int, Axis], unseen_apart: Collection[int] = ()) -> Dense:
+def kernel_input(
+    table: Table, axes: Mapping[int, ColumnReader], unseen_apart: Collection[int] = ()
+) -> Dense:
     """The table as numbers. Text counts as missing in a column that is blank, or has no axis here.
 
     Unseen and missing categories are both -1, but in the columns `unseen_apart` missing is NaN.
@@ -76,7 +94,7 @@ def positions_in(column: Column, known: dict[Any, int]) -> tuple[Array, list[Any
     return positions, [values[code] for code in np.unique(codes[positions < 0]) if code >= 0]
 
 
-def warn_of_unseen(table: Table, axes: list[Axis], columns: list[int]) -> None:
+def warn_of_unseen(table: Table, axes: Sequence[ColumnReader], columns: list[int]) -> None:
     """For those of these columns whose categories are plain numbers."""
     notes = []
     for j in (j for j in columns if axes[j].positions is None):

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .assignment import cheapest_assignment, separating_prices
-from .limits import Cap, describe, usage_of
+from .caps import Cap, describe, usage_of
 
 HIGHEST_PRICE = 1e280
 BALANCING_SWEEPS = 40

@@ -10,10 +10,10 @@ from .._inputs.frames import axis_names, index_of, is_frame, is_series
 from .._inputs.labels import plain_label, read_label_list
 from .._inputs.messages import show, show_all, warn
 from .._inputs.table import Table, read_table
-from .cost_forms import Binary, Cell, Matrix, Times, WithAction, split_cells
-from .cost_table import check_costs
+from .._inputs.text import words_in
 from .expressions import Expression, columns_in, products_in
-from .headers import words_in
+from .forms import Binary, Cell, Matrix, Times, WithAction, split_cells
+from .table import check_costs
 
 # A first column of numbers could be an action's costs, so it holds the classes only if so headed.
 CLASS_HEADINGS = {

@@ -13,8 +13,8 @@ import numpy as np
 from .._inputs.labels import match_classes, positions_of
 from .._inputs.messages import show, show_all
 from .._kernels.types import Array, Floats
-from .cost_table import Vector, check_costs, zero_one_matrix
 from .expressions import Expression
+from .table import Vector, check_costs, zero_one_matrix
 
 Cell: TypeAlias = float | Array | Expression
 MOST_LISTED_CLASSES = 256  # 0-1 cost on more is left implicit

@@ -8,8 +8,8 @@ import numpy as np
 from .._inputs.labels import plain_label
 from .._inputs.messages import show
 from .._storage.versions import FORMAT, check_version
-from .cost_forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
-from .cost_specs import read_action, read_binary, read_cell, read_factor, read_matrix
+from .forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
+from .reading import read_action, read_binary, read_cell, read_factor, read_matrix
 
 FORMS = {Matrix: "matrix", Binary: "binary", ZeroOne: "zero_one", WithAction: "with_action"}
 FORMS |= {Times: "times", Plus: "sum"}

@@ -9,9 +9,9 @@ from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
 from .allocation import fill
 from .assignment import cheapest_assignment
-from .limits import Cap, describe, usage_of
-from .price_search import PriceSearch
+from .caps import Cap, describe, usage_of
 from .pricing import find_prices
+from .search import PriceSearch
 
 TIE_BREAK = 1e-7  # of a typical risk
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels.types import Floats
-from .limits import Cap, describe
+from .caps import Cap, describe
 
 MOST_ORDERED_ACTIONS = 10
 

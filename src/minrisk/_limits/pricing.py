@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 from .._inputs.messages import warn
 from .._kernels.types import Array, Floats
+from .caps import Cap, describe, usage_of
 from .feasibility import refuse_impossible
-from .limits import Cap, describe, usage_of
-from .price_search import PriceSearch
+from .search import PriceSearch
 
 
 def find_prices(

@@ -7,14 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._costs.expressions import Expression, columns_in, products_in
+from .._costs.table import CostTable
 from .._formula import Coding
 from .._kernels import isa
 from .._kernels.baseline import Rule
 from .._kernels.types import Floats
-from .cost_table import CostTable
-from .expressions import Expression, columns_in, products_in
-
-ONE = Expression([(1.0, ())])
 
 
 class Price(NamedTuple):

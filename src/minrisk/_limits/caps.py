@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._costs.table import CostTable
 from .._inputs.arrays import read_number
 from .._inputs.labels import plain_label, positions_of
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
-from .cost_table import CostTable
 
 
 class Cap(NamedTuple):

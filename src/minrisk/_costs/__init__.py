@@ -1,0 +1,1 @@
+"""Costs: the ways to write one, and how it is laid out for given classes."""

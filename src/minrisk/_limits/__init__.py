@@ -1,0 +1,1 @@
+"""Limits on actions, and the prices and allocations that keep them."""
