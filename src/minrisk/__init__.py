@@ -17,7 +17,6 @@ from ._kernels.threads import get_num_threads, num_threads, set_num_threads
 from ._limits.allocation import allocate
 from ._limits.limit import Limit
 from ._limits.shadow_prices import shadow_prices
-from ._models.base.predictor import Predictor
 from ._models.base.rule_risk import Estimate
 from ._models.boosted.model import BoostedBayes
 from ._models.discriminant import LDA, QDA
@@ -39,6 +38,7 @@ from ._reports.report import Report
 from ._reports.robustness import robustness
 from ._reports.rule_table import rule_table
 from ._reports.uncertainty import uncertainty
+from ._rules.predictor import Predictor
 from ._version import __version__
 
 __all__ = [

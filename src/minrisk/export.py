@@ -11,7 +11,7 @@ except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
         "minrisk.export needs sqlglot and onnx: pip install 'minrisk[export]'", name=error.name
     ) from error
-from ._export.plan import plan_of as _plan_of
+from ._export.rule import exportable_rule as _exportable_rule
 
 __all__ = ["to_onnx", "to_sql"]
 
@@ -37,7 +37,7 @@ def to_sql(
     [(1.0, 'a', 0.5, 0.5)]
     >>> database.close()
     """
-    return _Query(_plan_of(model), table, dialect, prefix).sql()
+    return _Query(_exportable_rule(model), table, dialect, prefix).sql()
 
 
 def to_onnx(model: Any, *, prefix: str = "") -> _ModelProto:
@@ -54,4 +54,4 @@ def to_onnx(model: Any, *, prefix: str = "") -> _ModelProto:
     >>> [value.name for value in [*graph.input, *graph.output]]
     ['X', 'decision', 'proba']
     """
-    return _Graph(_plan_of(model), prefix).model()
+    return _Graph(_exportable_rule(model), prefix).model()

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _formula
+from . import _formula, _steps
 from ._libraries import IMPORT_LOCK
 
 __all__ = ["conditional_risk", "count", "decide", "posterior"]
@@ -74,6 +74,50 @@ def decide(proba: Any, cost: Any = None) -> _Array:
 def _two_dimensional(proba: Any) -> _Array:
     proba = np.asarray(proba, float)
     return np.column_stack([1 - proba, proba]) if proba.ndim == 1 else np.asarray(proba)
+
+
+def _run_rule(rule: Any, X: _Array) -> tuple[_Array, _Array]:
+    """The probabilities, and the risks with their prices, that a `Rule` gives for served rows."""
+    source = rule.source
+    if source.log_priors is not None:
+        formula = source.scoring.formula
+        proba = posterior(_log_likelihood(formula, X[:, : formula.n_columns]) + source.log_priors)
+    else:
+        rest = np.maximum(1 - X[:, source.given_places].sum(axis=1), 0)
+        proba = np.column_stack([rest if j is None else X[:, j] for j in source.places])
+    if rule.calibration is not None or rule.shift is not None:
+        proba = _adjust(proba, rule.calibration, rule.shift)
+    risks = conditional_risk(proba, rule.costs.matrix)
+    columns = X[:, [rule.inputs.place_of(key) for key in rule.charge_keys]]
+    for charge in rule.charges:
+        share = 1 if charge.true_class is None else proba[:, charge.true_class]
+        risks[:, charge.action] += share * _amount(charge, columns)
+    return proba, risks
+
+
+def _adjust(proba: _Array, calibration: _steps.Calibration | None, shift: _Array | None) -> _Array:
+    """Calibrate, then move to other priors. A calibrated class keeps at least 1e-15."""
+    match calibration:
+        case _steps.Logistic(slopes, intercepts, floors):
+            proba = posterior(slopes * np.log(np.maximum(proba, floors)) + intercepts)
+        case _steps.Isotonic(x, y):
+            proba = _two_dimensional(np.interp(proba[:, 1], x, y))
+    factors = np.ones(proba.shape[1]) if shift is None else shift
+    proba = proba * factors / (proba @ factors)[:, None]
+    return proba if calibration is None else proba.clip(1e-15 * (factors > 0), 1 - 1e-15)
+
+
+def _amount(charge: _steps.Charge, columns: _Array) -> _Array:
+    total = np.zeros(len(columns))
+    for coefficient, factors in charge.products:
+        total += coefficient * columns[:, list(factors)].prod(axis=1)
+    if charge.prices is None:
+        return total
+    prices = np.where(np.isnan(charge.prices), np.nanmax(charge.prices), charge.prices)
+    if charge.groups is None:
+        return np.asarray(total * prices[0])
+    codes = _encode(columns[:, charge.groups.column], charge.groups.points, True)
+    return np.asarray(total * prices[codes])
 
 
 def _encode(
@@ -158,6 +202,8 @@ def _evidence(formula: _formula.Formula, X: _Array) -> Iterator[tuple[list[int],
                     yield columns, cells[places]
             case _formula.Computed(function):
                 yield everything, function(X)
+            case _:
+                raise TypeError(f"the reference does not know the term {type(term).__name__}")
 
 
 def _answers(term: _formula.Questions, X: _Array) -> Iterator[tuple[list[int], _Array]]:

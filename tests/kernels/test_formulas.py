@@ -156,7 +156,7 @@ def check_holed(loops, rng, n, d, n_classes, layout=np.asarray, error=0):
     term = term._replace(roots=term.roots + 3 * np.eye(d))
     X[:, 1:][rng.random((n, d - 1)) < 0.3] = np.nan
     spoiled = term._replace(peaks=term.peaks + error)
-    scorer = loops.HoledScorer(loops.QuadraticScorer(*term), False, *spoiled)
+    scorer = loops.IncompleteScorer(loops.QuadraticScorer(*term), False, *spoiled)
     found, _ = prediction.predict(
         scorer, loops.Rows(layout(X)), np.zeros(n_classes), prediction.LOG_JOINT
     )
@@ -187,7 +187,7 @@ def test_every_scorer_has_a_case_that_would_catch_a_fault(loops):
     with pytest.raises(AssertionError):
         check_holed(loops, np.random.default_rng(0), 50, 3, 3, error=1e-6)
     of_formulas = {cls for cls in subclasses(loops.Scorer) if not cls.__name__.startswith("Given")}
-    assert of_formulas == checked
+    assert of_formulas - {loops.SumScorer} == checked  # which test_sums_of_terms.py checks
 
 
 def test_every_kernel_has_a_stub(loops):

@@ -12,6 +12,7 @@ import minrisk
 import minrisk.dask
 from minrisk import Limit, Policy
 from minrisk._kernels import prediction
+from minrisk._steps import Logistic
 
 SAVED = Path(__file__).parent.parent / "models" / "saved"
 LIMITS = [
@@ -110,8 +111,15 @@ def test_the_kernel_calibrates_over_the_whole_range(n_classes, loops):
     rng = np.random.default_rng(0)
     proba = softmax(rng.normal(size=(5000, n_classes)) * rng.choice([0.5, 5, 100], (5000, 1)), 1)
     slopes, intercepts = np.full(n_classes, 0.02), rng.normal(size=n_classes)
-    calibration, shift = (slopes, intercepts, 1e-300), rng.random(n_classes)
-    rule = loops.Rule(list(range(n_classes)), [], np.eye(n_classes), [], [], calibration, shift)
-    out, _ = prediction.apply_rule(rule, proba, [], prediction.PROBA, np.arange(n_classes))
+    logistic, shift = (
+        Logistic(slopes, intercepts, np.full(n_classes, 1e-300)),
+        rng.random(n_classes),
+    )
+    adjustment = loops.Adjustment(n_classes, logistic=logistic, shift=shift)
+    given, pipeline = (
+        loops.GivenProbabilities(n_classes),
+        loops.Pipeline(n_classes, None, adjustment),
+    )
+    out, _ = prediction.run_pipeline(given, loops.Rows(proba), pipeline, None, prediction.PROBA)
     expected = softmax(slopes * np.log(proba.clip(1e-300)) + intercepts + np.log(shift), 1)
     assert np.allclose(out, expected, rtol=1e-13, atol=0)

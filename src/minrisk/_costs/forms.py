@@ -17,7 +17,8 @@ from .expressions import Expression
 from .table import Vector, check_costs, zero_one_matrix
 
 Cell: TypeAlias = float | Array | Expression
-MOST_LISTED_CLASSES = 256  # 0-1 cost on more is left implicit
+# 0-1 cost on more classes is left implicit: a product with its matrix would round ties apart.
+MOST_LISTED_CLASSES = 3
 
 
 class Layout(NamedTuple):

@@ -57,6 +57,14 @@ class CostTable:
         """Whether any cell belongs to particular rows, as an expression does not."""
         return any(isinstance(cell, np.ndarray) for _, _, cell in self.vectors)
 
+    def without_expressions(self) -> CostTable:
+        """The part of the cost that needs no column of `X`."""
+        return self._arrays_only if self.vectors and self.columns else self
+
+    @cached_property
+    def _arrays_only(self) -> CostTable:
+        return replace(self, vectors=[v for v in self.vectors if not isinstance(v[2], Expression)])
+
     def bind(self, X: Picker) -> CostTable:
         return replace(self, vectors=[(k, a, bound(cell, X)) for k, a, cell in self.vectors])
 

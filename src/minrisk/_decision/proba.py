@@ -44,8 +44,7 @@ class Proba:
 
     @property
     def scorer(self) -> Scorer:
-        lone_class = self.positive if self.is_single else None
-        return _scorer(isa.loops, len(self.costs.classes), lone_class)
+        return proba_scorer(len(self.costs.classes), 1 - self.positive if self.is_single else None)
 
     def run(self, output: int, actions: Array | None = None, out: Array | None = None) -> Array:
         costs, table, target = self.costs, self.table, None
@@ -53,13 +52,20 @@ class Proba:
             shape = (table.n_rows, len(costs.actions))[: 2 if actions is None else 1]
             inputs = table.arrays() + [values for _, _, values in costs.vectors]
             target = direct_target(out, shape, np.float64 if actions is None else np.intp, inputs)
-        kernel = None if output == prediction.PROBA else costs.kernel
+        return deliver(self._run_into(target, output, actions), out)
+
+    def _run_into(self, out: Array | None, output: int, actions: Array | None = None) -> Array:
+        n_classes, shift = len(self.costs.classes), None
+        if self.factors is not None:
+            shift = isa.loops.Adjustment(n_classes, shift=self.factors)
+        costs = None if output == prediction.PROBA else self.costs.kernel
+        pipeline = isa.loops.Pipeline(n_classes, None, shift, costs)
         result, _ = self._checked(
-            lambda rows: prediction.predict(
-                self.scorer, rows, self.factors, output, kernel, actions, target
+            lambda rows: prediction.run_pipeline(
+                self.scorer, rows, pipeline, None, output, actions, out
             )
         )
-        return deliver(result, out)
+        return result
 
     def matrix(self) -> Floats:
         return self.run(prediction.PROBA)
@@ -67,11 +73,7 @@ class Proba:
     def as_given(self) -> Floats:
         """The matrix, or the positive class's column if that is all that was given."""
         out = np.empty(self.table.n_rows) if self.is_single else None
-        return self._checked(
-            lambda rows: prediction.predict(
-                self.scorer, rows, self.factors, prediction.PROBA, out=out
-            )
-        )[0]
+        return self._run_into(out, prediction.PROBA)
 
     def risks(self) -> Floats:
         return self.run(prediction.RISKS)
@@ -112,9 +114,14 @@ class Proba:
         return self._checked(work)
 
 
+def proba_scorer(n_classes: int, remainder: int | None) -> Scorer:
+    """The kernel that reads and checks probabilities. The class `remainder` has no column."""
+    return _cached_scorer(isa.loops, n_classes, remainder)
+
+
 @lru_cache(maxsize=32)
-def _scorer(loops: Any, n_classes: int, lone_class: int | None) -> Scorer:
-    scorer: Scorer = loops.GivenProbabilities(n_classes, lone_class)
+def _cached_scorer(loops: Any, n_classes: int, remainder: int | None) -> Scorer:
+    scorer: Scorer = loops.GivenProbabilities(n_classes, remainder)
     return scorer
 
 

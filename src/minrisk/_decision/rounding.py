@@ -4,10 +4,9 @@ import numpy as np
 
 from .._inputs.messages import show, warn
 from .._inputs.table import Table
-from .._kernels.baseline import SUM_TOLERANCE
+from .._kernels.baseline import OVERSHOOT, SUM_TOLERANCE
 from .._kernels.types import Array, Floats
 
-OVERSHOOT = 2.5e-7  # how far arithmetic in float32 takes a probability past 0 or 1
 DECIMALS = (2, 3, 4, 5)  # to which a row may have been rounded; 0.5 counts as 0.50
 SIGNIFICANT_DIGITS = 3  # as R and spreadsheets print small numbers
 HALF_PRECISION_ERROR = 2**-7  # of a softmax in bfloat16, which is coarser than float16

@@ -1,21 +1,8 @@
 """Drop the bin edges that no question depends on, which are most of a boosted model's."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from .._formula import Questions
-from .._models.base.fitted import FittedModel
-
-
-def simplified(model: FittedModel) -> FittedModel:
-    """A copy of the model that predicts the same with only the needed edges."""
-    formula = model.likelihood.formula
-    terms = tuple(with_needed_edges(t) if isinstance(t, Questions) else t for t in formula.terms)
-    copy = replace(model)
-    # `likelihood` is a cached property, so this takes the place of its value.
-    vars(copy)["likelihood"] = replace(model.likelihood, formula=formula._replace(terms=terms))
-    return copy
 
 
 def with_needed_edges(term: Questions) -> Questions:

@@ -12,8 +12,9 @@ from onnx import ModelProto, NodeProto, TensorProto, helper, numpy_helper
 from .._inputs.categories import category_ranges
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
+from .._rules.rule import Rule
 from .._version import __version__
-from .plan import Plan, output_names
+from .columns import inputs_of, output_names
 from .rule import translate
 from .target import Block, Code, Operation, Target
 
@@ -28,13 +29,14 @@ DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
 
 
 class Graph(Target):
-    def __init__(self, plan: Plan, prefix: str) -> None:
+    def __init__(self, rule: Rule, prefix: str) -> None:
         super().__init__()
-        self.plan = plan
-        self.is_matrix = plan.n_unnamed and not any(column.is_text for column in plan.inputs)
-        self.inputs = ["X"] if self.is_matrix else [column.name for column in plan.inputs]
+        self.rule, self.served = rule, inputs_of(rule)
+        self.n_unnamed = 0 if rule.inputs.names else rule.inputs.n_columns
+        self.is_matrix = self.n_unnamed and not any(column.is_text for column in self.served)
+        self.inputs = ["X"] if self.is_matrix else [column.name for column in self.served]
         self.outputs = output_names(prefix, ["decision", "proba"], self.inputs)
-        for column in plan.inputs:
+        for column in self.served:
             if not column.name:
                 raise ValueError("an ONNX input needs a name, but a column's name is empty")
         self._stem = "_"
@@ -45,7 +47,7 @@ class Graph(Target):
         self._n_bytes = 0
 
     def model(self) -> ModelProto:
-        choice, proba, is_accepted = translate(self.plan, self)
+        choice, proba, is_accepted = translate(self.rule, self)
         # A model that reads no column must still answer once for each row.
         zeros = self._node("Cast", self._zeros(), to=DOUBLE)
         is_accepted = self.apply("and", is_accepted, Block(self, zeros, 1) < 1)
@@ -61,8 +63,8 @@ class Graph(Target):
         declare = helper.make_tensor_value_info
         inputs = [
             declare(column.name, TensorProto.STRING if column.is_text else DOUBLE, ["rows"])
-            for column in ([] if self.is_matrix else self.plan.inputs)
-        ] or [declare("X", DOUBLE, ["rows", self.plan.n_unnamed])]
+            for column in ([] if self.is_matrix else self.served)
+        ] or [declare("X", DOUBLE, ["rows", self.n_unnamed])]
         outputs = [
             declare(self.outputs[0], INT64, ["rows"]),
             declare(self.outputs[1], DOUBLE, ["rows", proba.width]),
@@ -78,7 +80,7 @@ class Graph(Target):
             producer_name="minrisk",
             producer_version=__version__,
         )
-        labels = {"classes": self.plan.costs.classes, "actions": self.plan.costs.actions}
+        labels = {"classes": self.rule.costs.classes, "actions": self.rule.costs.actions}
         helper.set_model_props(
             model, {key: json.dumps(values.tolist(), default=str) for key, values in labels.items()}
         )
@@ -93,17 +95,17 @@ class Graph(Target):
         return Block(self, handle, len(column))
 
     def numbers(self, places: Sequence[int]) -> Block:
-        columns = [self.plan.inputs[place] for place in places]
+        columns = [self.served[place] for place in places]
         if not self.is_matrix:
             rows = (self._node("Unsqueeze", column.name, self._tensor([0])) for column in columns)
             return self.join([Block(self, row, 1) for row in rows])
         handle, positions = self._node("Transpose", "X"), [column.position for column in columns]
-        if positions != list(range(self.plan.n_unnamed)):
+        if positions != list(range(self.n_unnamed)):
             handle = self._node("Gather", handle, self._tensor(positions))
         return Block(self, handle, len(positions))
 
     def match(self, place: int, categories: Array, has_unseen_code: bool = False) -> Code:
-        column, size = self.plan.inputs[place], len(categories)
+        column, size = self.served[place], len(categories)
         if not size:
             return self._zeros()
         if column.is_text:

@@ -1,53 +1,62 @@
-"""The whole of `predict` as a target's operations: the twin of the kernel `Rule`."""
+"""A whole rule as a target's operations, in the steps of the kernels' pipeline."""
 
 import math
 from typing import Any
 
 import numpy as np
 
-from .._costs.expressions import Expression, products_in
-from .._costs.table import CostTable
+from .._costs.table import CostTable, per_row_error
 from .._decision.rounding import (
     DECIMALS,
     HALF_PRECISION_ERROR,
-    OVERSHOOT,
     SIGNIFICANT_DIGITS,
     allowed_rounding,
 )
-from .._kernels.baseline import LARGEST_COST, SUM_TOLERANCE
+from .._kernels.baseline import LARGEST_COST, LEAST_CALIBRATED, OVERSHOOT, SUM_TOLERANCE
 from .._kernels.types import Floats
-from .needed_edges import simplified
-from .plan import Plan
+from .._rules.decider import rule_of
+from .._rules.formula_source import FormulaSource
+from .._rules.rule import Rule
+from .._rules.sources import ColumnSource
+from .._steps import Calibration, Charge, Isotonic, Logistic
 from .target import Block, Target
 from .terms import finite, posteriors
 
-LEAST_CALIBRATED = 1e-15
+
+def exportable_rule(model: Any) -> Rule:
+    """The rule of a model, a wrapper or a policy, which must be all plain data."""
+    rule = rule_of(model, "export")
+    rule.source.check_is_plain("exported")
+    if rule.costs.has_arrays:
+        raise per_row_error("export", "or write it with minrisk.col")
+    return rule
 
 
-def translate(plan: Plan, target: Target) -> tuple[Block, Block, Block]:
+def translate(rule: Rule, target: Target) -> tuple[Block, Block, Block]:
     """The position of the action, the probabilities, and whether `predict` accepts the row."""
-    if plan.model is None:
-        proba = _given(plan, target)
+    if isinstance(rule.source, FormulaSource):
+        proba = posteriors(target, rule.source, rule.costs.forbids)
     else:
-        proba = posteriors(target, simplified(plan.model), plan.costs.forbids)
-    if plan.calibration is not None or plan.shift is not None:
-        proba = _mended(target, proba, plan.calibration, plan.shift)
-    risks = _risks(plan, target, proba)
+        assert isinstance(rule.source, ColumnSource)
+        proba = _given(rule.source, target)
+    if rule.calibration is not None or rule.shift is not None:
+        proba = _adjusted(target, proba, rule.calibration, rule.shift)
+    risks = _risks(rule, target, proba)
     least = risks.min()
     target.require(least < np.inf)
     choice = (least < risks).choose(risks.width, np.arange(risks.width, dtype=float)).min()
     return choice, proba, target.is_accepted()
 
 
-def _given(plan: Plan, target: Target) -> Block:
+def _given(source: ColumnSource, target: Target) -> Block:
     """Probabilities that only rounding spoiled are put right, as `predict` does."""
-    given = target.numbers([place for place in plan.given if place is not None])
+    given = target.numbers(source.given_places)
     high = 1.0 if given.width == 1 else 1 + SUM_TOLERANCE
     target.require_within(given, -OVERSHOOT, max(high, 1 + OVERSHOOT))
     proba = given.clip(0, high)
-    if None in plan.given:
+    if source.remainder is not None:
         parts = [proba[k] for k in range(proba.width)]
-        parts.insert(plan.given.index(None), (1 - proba.sum()).at_least(0))
+        parts.insert(source.remainder, (1 - proba.sum()).at_least(0))
         proba = target.join(parts)
     if given.width == 1:
         return proba
@@ -84,14 +93,14 @@ def _nearest_whole(values: Block) -> Block:
     return values + 2.0**52 - 2.0**52
 
 
-def _mended(
-    target: Target, proba: Block, calibration: tuple[Any, ...] | None, shift: Floats | None
+def _adjusted(
+    target: Target, proba: Block, calibration: Calibration | None, shift: Floats | None
 ) -> Block:
-    if calibration is not None and len(calibration) == 3:
+    if isinstance(calibration, Logistic):
         slopes, intercepts, floor = calibration
         scores = proba.at_least(np.maximum(floor, 1e-300)).log() * slopes + intercepts
         proba = (scores - scores.max()).exp().at_least(1e-200)
-    elif calibration is not None:
+    elif isinstance(calibration, Isotonic):
         second = _interpolated(target, proba[1], *calibration)
         proba = target.join([1 - second, second])
     if shift is not None:
@@ -111,23 +120,38 @@ def _interpolated(target: Target, value: Block, x: Floats, y: Floats) -> Block:
     return segment[2] + (value - segment[0]) / segment[1] * segment[3]
 
 
-def _risks(plan: Plan, target: Target, proba: Block) -> Block:
-    risks = _fixed_risks(plan.costs, target, proba)
-    if not (plan.costs.vectors or plan.prices):
+def _risks(rule: Rule, target: Target, proba: Block) -> Block:
+    risks = _fixed_risks(rule.costs, target, proba)
+    if not rule.charges:
         return risks
-    charges = [[risks[a]] for a in range(risks.width)]
-    for k, action, cell in plan.costs.vectors:
-        charges[action].append(proba[k] * _evaluated(plan, target, cell, -LARGEST_COST))
-    for action, payer, weight, amounts, groups in plan.prices:
-        price = target.constant(highest := np.nanmax(amounts))
-        if groups is not None:
-            if not plan.inputs[groups.column].is_text:
-                finite(target, [groups.column], may_be_missing=True)
-            code = target.match(groups.column, plan.groups(groups.column))
-            price = target.gather(np.where(np.isnan(amounts), highest, amounts)[:, None], [code])
-        charge = _evaluated(plan, target, weight, 0) * price
-        charges[action].append(charge if payer is None else proba[payer] * charge)
-    return target.join([target.combine("add", parts) for parts in charges])
+    by_action = [[risks[a]] for a in range(risks.width)]
+    for charge in rule.charges:
+        amount = _amount(rule, target, charge)
+        weighed = amount if charge.true_class is None else proba[charge.true_class] * amount
+        by_action[charge.action].append(weighed)
+    return target.join([target.combine("add", parts) for parts in by_action])
+
+
+def _amount(rule: Rule, target: Target, charge: Charge) -> Block:
+    """The sum of a charge's products, times its price if it has one."""
+    products = []
+    for coefficient, columns in charge.products or [(0.0, ())]:
+        places = [rule.inputs.place_of(rule.charge_keys[j]) for j in columns]
+        factors = [finite(target, [place]) for place in places]
+        products.append(target.combine("mul", [target.constant(coefficient), *factors]))
+    total = target.combine("add", products)
+    target.require_within(total, -LARGEST_COST if charge.prices is None else 0, LARGEST_COST)
+    if charge.prices is None:
+        return total
+    highest = np.nanmax(charge.prices)
+    if charge.groups is None:
+        return total * target.constant(highest)
+    key = rule.charge_keys[charge.groups.column]
+    place, reader = rule.inputs.place_of(key), rule.group_readers[key]
+    if reader.positions is None:
+        finite(target, [place], may_be_missing=True)
+    prices = np.where(np.isnan(charge.prices), highest, charge.prices)
+    return total * target.gather(prices[:, None], [target.match(place, reader.points)])
 
 
 def _fixed_risks(costs: CostTable, target: Target, proba: Block) -> Block:
@@ -142,13 +166,3 @@ def _fixed_risks(costs: CostTable, target: Target, proba: Block) -> Block:
                 shares.append((p > 0).choose(np.where(is_forbidden, np.inf, 0), 0))
         parts.append(target.combine("add", shares))
     return target.join(parts)
-
-
-def _evaluated(plan: Plan, target: Target, expression: Expression, least: float) -> Block:
-    products = []
-    for coefficient, columns in products_in(expression) or [(0.0, ())]:
-        factors = [finite(target, [plan.place_of(key)]) for key in columns]
-        products.append(target.combine("mul", [target.constant(coefficient), *factors]))
-    total = target.combine("add", products)
-    target.require_within(total, least, LARGEST_COST)
-    return total

@@ -10,7 +10,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from .plan import Input
+from .columns import Input
 
 
 class Cell(NamedTuple):

@@ -11,7 +11,7 @@ import sqlglot
 from sqlglot import exp, parse_one
 
 from .._kernels.types import Floats
-from .plan import Input
+from .columns import Input
 from .sql_cells import Cell, read_cell
 from .sql_dialects import Dialect
 from .sql_nodes import BYTES_A_NUMBER, Categories, Node

@@ -9,7 +9,8 @@ from typing import Any
 from sqlglot import exp
 
 from .._inputs.messages import show
-from .plan import Plan, output_names
+from .._rules.rule import Rule
+from .columns import inputs_of, output_names
 from .rule import translate
 from .sql_dialects import DIALECTS
 from .sql_expressions import REPEATING, Tree, Writer, call, case, whole
@@ -52,22 +53,23 @@ class Steps:
 
 
 class Query:
-    def __init__(self, plan: Plan, table: Any, dialect: Any, prefix: str) -> None:
+    def __init__(self, rule: Rule, table: Any, dialect: Any, prefix: str) -> None:
         if not isinstance(dialect, str) or dialect not in DIALECTS:
             raise ValueError(f"dialect must be one of {list(DIALECTS)}, not {show(dialect)}")
-        self.plan, self.dialect = plan, DIALECTS[dialect]
-        self.writer = Writer(self.dialect, plan.inputs, TABLE)
+        columns = inputs_of(rule)
+        self.rule, self.dialect = rule, DIALECTS[dialect]
+        self.writer = Writer(self.dialect, columns, TABLE)
         self.table = self._read_table(table)
-        inputs = [column.name for column in plan.inputs]
-        outputs = ["decision", *(f"p_{label}" for label in plan.costs.classes.tolist())]
+        inputs = [column.name for column in columns]
+        outputs = ["decision", *(f"p_{label}" for label in rule.costs.classes.tolist())]
         fold = str.lower if self.dialect.ignores_case else str
         self.outputs = output_names(prefix, outputs, inputs, fold)
         self.dialect.check_columns(len(inputs) + len(outputs))
         for name in [*inputs, table if isinstance(table, str) else table[-1]]:
             if name.lower().startswith(STEM):
                 raise ValueError(f"names that start with {STEM} are the query's own: {show(name)}")
-        nodes = Nodes(self.dialect, [column.is_text for column in plan.inputs])
-        choice, proba, _ = translate(plan, nodes)
+        nodes = Nodes(self.dialect, [column.is_text for column in columns])
+        choice, proba, _ = translate(rule, nodes)
         nodes.require_readable([*choice.handle, *proba.handle])
         self.results = [*nodes.is_accepted().handle, *choice.handle, *proba.handle]
         self.steps = Steps(self.results)
@@ -170,7 +172,7 @@ class Query:
 
     def _answers(self, results: list[Tree]) -> list[Tree]:
         is_accepted, choice, *proba = results
-        labels = self.writer.labels(self.plan.costs.actions.tolist())
+        labels = self.writer.labels(self.rule.costs.actions.tolist())
         decision = case([(whole(a), label) for a, label in enumerate(labels)], of=choice)
         return [
             exp.Alias(this=case([(is_accepted.copy(), value)]), alias=self.writer.name(name))

@@ -100,7 +100,7 @@ class Block:
 
 
 class Target(ABC):
-    """An engine's program, as it is being built. A place is a position in the plan's inputs."""
+    """An engine's program, as it is being built. A place is a position in a served row."""
 
     def __init__(self) -> None:
         self._conditions: list[Block] = []

@@ -6,31 +6,32 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .._formula import Coding, Counts, Diagonal, Linear, Lookup, Quadratic, Questions, Rates, Term
+from .._inputs.categories import ColumnReader
 from .._inputs.sizes import check_table_size
-from .._kernels.baseline import LARGEST_COUNT
+from .._kernels.baseline import FAR_SCORE, LARGEST_COUNT, TIE_GAP
 from .._kernels.types import Array, Floats
-from .._models.base.fitted import FittedModel
 from .._models.columns.counted import Blank
-from .._models.columns.family import Axis
+from .._rules.formula_source import FormulaSource
 from ..reference import _with_margins
+from .needed_edges import with_needed_edges
 from .target import Block, Code, Target
 
-FAR = -(2.0**44)  # as in the kernels: below this, the gap between two scores may be all rounding
 
-
-def posteriors(target: Target, model: FittedModel, keeps_possible: bool) -> Block:
+def posteriors(target: Target, source: FormulaSource, keeps_possible: bool) -> Block:
     """With `keeps_possible`, only a score of -inf gives 0, since an infinite cost asks that."""
-    model.likelihood.check_is_plain("exported")
-    (n_columns, terms, _), axes = model.likelihood.formula, model.likelihood.axes
+    (n_columns, terms, _), axes = source.scoring.formula, source.scoring.axes
+    terms = tuple(with_needed_edges(t) if isinstance(t, Questions) else t for t in terms)
     parts = [part for term in terms for part in _scores(target, term, axes, n_columns)]
-    scores = target.combine("add", parts) + model.log_priors
+    scores = target.combine("add", parts) + source.log_priors
     best = scores.max()
     gaps = scores - best
     target.require(scores < np.inf)
     target.require(-best < np.inf)
     if any(isinstance(term, Diagonal | Quadratic) for term in terms):
         n_close = (gaps < best * 1e-14 - 40).choose(0, 1).sum()
-        target.require((-best < -FAR) | (n_close < 2))
+        target.require((-best < -FAR_SCORE) | (n_close < 2))
+    else:
+        gaps = (gaps < -TIE_GAP).choose(gaps, 0)
     odds = gaps.exp()
     if keeps_possible:
         odds = (-scores < np.inf).choose(odds.at_least(np.finfo(float).tiny), 0)
@@ -43,7 +44,9 @@ def finite(target: Target, places: Sequence[int], may_be_missing: bool = False) 
     return x
 
 
-def _scores(target: Target, term: Term, axes: list[Axis], n_columns: int) -> Iterator[Block]:
+def _scores(
+    target: Target, term: Term, axes: Sequence[ColumnReader], n_columns: int
+) -> Iterator[Block]:
     """Pieces that add up to the term, but for a constant in each row."""
     match term:
         case Lookup(codings, groups, _, is_joint):
@@ -103,7 +106,7 @@ def _products(counts: Block, log_rates: Floats) -> Iterator[Block]:
         yield (counts @ is_never.astype(float) > 0).choose(-np.inf, 0)
 
 
-def _code(target: Target, coding: Coding, axis: Axis) -> Code:
+def _code(target: Target, coding: Coding, axis: ColumnReader) -> Code:
     # A blank column is of no known type, and matching it with no points leaves it unread.
     if isinstance(axis, Blank) or axis.positions is not None:
         return target.match(coding.column, axis.points, coding.has_unseen_code)

@@ -49,6 +49,14 @@ def match_numbers(values: Array, categories: Array) -> Array:
     return np.where(values <= np.append(highs, np.nan)[positions], positions, -1)
 
 
+def find_categories(values: Array, categories: Array) -> Array:
+    """The position of each distinct value among `categories` of any type, or -1."""
+    if values.dtype.kind == categories.dtype.kind == "f":
+        return match_numbers(values, categories)
+    positions = {category: j for j, category in enumerate(categories.tolist())}
+    return np.array([positions.get(value, -1) for value in values.tolist()], np.intp)
+
+
 def category_ranges(categories: Array) -> tuple[Floats, Floats]:
     """The least and greatest number that count as each category: fractions match in float32."""
     return isa.loops.category_ranges(np.ascontiguousarray(categories, np.float64))

@@ -5,6 +5,8 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from .._steps import Charge, Isotonic, Logistic
+
 _Array: TypeAlias = NDArray[Any]
 _Floats: TypeAlias = NDArray[np.float64]
 _Groups: TypeAlias = list[tuple[int, ...]] | None
@@ -13,6 +15,10 @@ TILE_ROWS: int
 TABLE_DEPTH: int
 BAND_COLUMNS: int
 SUM_TOLERANCE: float
+OVERSHOOT: float
+FAR_SCORE: float
+TIE_GAP: float
+LEAST_CALIBRATED: float
 LARGEST_COST: float
 LARGEST_COUNT: float
 
@@ -96,7 +102,7 @@ class GivenScores(Scorer):
     def __init__(self, n_classes: int, squares_distances: bool = False) -> None: ...
 
 class GivenProbabilities(Scorer):
-    def __init__(self, n_classes: int, lone_class: int | None = None) -> None: ...
+    def __init__(self, n_classes: int, remainder: int | None = None) -> None: ...
 
 class LookupScorer(Scorer):
     def __init__(
@@ -116,7 +122,10 @@ class RateScorer(DiagonalScorer):
         self, counted: list[int], slopes: _Floats, gaps: _Floats, tops: _Floats | None, *others: Any
     ) -> None: ...
 
-class HoledScorer(Scorer):
+class SumScorer(Scorer):
+    def __init__(self, parts: Sequence[Scorer]) -> None: ...
+
+class IncompleteScorer(Scorer):
     def __init__(self, complete: Scorer, is_linear: bool, *quadratic: _Floats) -> None: ...
 
 class QuestionScorer(LookupScorer):
@@ -237,46 +246,59 @@ def add_pairs(
     first: Labels, second: Labels, start: int, stop: int, totals: _Floats
 ) -> int | None: ...
 
+class Adjustment:
+    def __init__(
+        self,
+        n_classes: int,
+        *,
+        logistic: Logistic | None = None,
+        isotonic: Isotonic | None = None,
+        shift: _Floats | None = None,
+    ) -> None: ...
+
+class Charges:
+    def __init__(
+        self, n_classes: int, n_actions: int, n_columns: int, charges: list[Charge]
+    ) -> None: ...
+
+class Pipeline:
+    n_classes: int
+    n_actions: int
+    def __init__(
+        self,
+        n_classes: int,
+        log_priors: _Floats | None = None,
+        adjustment: Adjustment | None = None,
+        costs: Costs | None = None,
+        charges: Charges | None = None,
+    ) -> None: ...
+
 class Prediction:
     row_effort: float
+    has_new_group: int
     def __init__(
         self,
         scorer: Scorer,
         rows: Source,
-        priors: _Floats | None,
-        costs: Costs | None,
-        actions: _Array | None,
+        pipeline: Pipeline,
+        columns: Rows | None,
         output: int,
+        actions: _Array | None,
         out: _Array,
     ) -> None: ...
     def unseen_columns(self) -> list[int]: ...
     def run(self, start: int, stop: int) -> tuple[int, int] | None: ...
 
-class Rule:
-    n_classes: int
-    n_actions: int
-    row_effort: float
+class ArrayCall:
     def __init__(
         self,
-        given: list[int],
-        used: list[int],
-        constants: _Floats,
-        charges: list[Any],
-        codings: list[Any],
-        calibration: tuple[Any, ...] | None,
-        shift: _Floats | None,
+        scorer: Scorer,
+        pipeline: Pipeline,
+        source: list[int],
+        charged: list[int],
+        actions: _Array,
     ) -> None: ...
-    def run(
-        self,
-        proba: Rows,
-        others: Rows | None,
-        output: int,
-        actions: _Array | None,
-        out: _Array,
-        unseen: _Array,
-        start: int,
-        stop: int,
-    ) -> tuple[int, int] | None: ...
+    def run(self, X: _Array, output: int, /) -> _Array | None: ...
 
 class RowPredictor:
     def predict(self, row: Any, /) -> Any: ...

@@ -1,6 +1,6 @@
-"""From a formula to the one fused kernel that scores it."""
+"""From a formula to the kernel that scores it. Any terms add up, and common sums are fused."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
@@ -21,44 +21,82 @@ from .baseline import Scorer
 
 def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = False) -> Scorer:
     """With `is_relative`, the scores may be off by a constant in each row, as posteriors allow."""
+    loops, n_columns = isa.loops, formula.n_columns
+    lookups, diagonals, rates, questions = [], [], [], []
+    parts: list[Scorer] = []
+    for term in formula.terms:
+        match term:
+            case Lookup(codings, groups, cells, is_joint=True):
+                encoder = loops.Encoder(codings, n_columns)
+                parts.append(loops.LookupScorer(encoder, groups, cells, True))
+            case Lookup():
+                lookups.append(term)
+            case Diagonal():
+                diagonals.append(term)
+            case Rates():
+                rates.append(term)
+            case Questions():
+                questions.append(term)
+            case Linear():
+                parts.append(loops.LinearScorer(*term))
+            case Quadratic():
+                parts.append(loops.QuadraticScorer(*term))
+            case Counts(log_rates):
+                counter = loops.SparseCountScorer if is_sparse else loops.DenseCountScorer
+                parts.append(counter(log_rates))
+            case Computed(_, n_classes) if len(formula.terms) == 1:
+                parts.append(loops.GivenScores(n_classes, True))  # its rows are the function's
+            case _:
+                raise TypeError(f"no kernel scores a {type(term).__name__} in this formula")
+    # The plain tables ride along with the first scorer that has room for them.
+    for term in questions:
+        parts.append(_question_scorer(n_columns, lookups, term))
+        lookups = []
+    if _may_fuse(lookups, diagonals, rates):
+        parts.append(_fused_scorer(n_columns, lookups, diagonals, rates, is_relative))
+    else:
+        parts += [_fused_scorer(n_columns, lookups, [], [], is_relative)] if lookups else []
+        parts += [_fused_scorer(n_columns, [], [term], [], is_relative) for term in diagonals]
+        parts += [_fused_scorer(n_columns, [], [], [term], is_relative) for term in rates]
+    return parts[0] if len(parts) == 1 else loops.SumScorer(parts)
+
+
+def _may_fuse(lookups: list[Lookup], diagonals: list[Diagonal], rates: list[Rates]) -> bool:
+    """The fused kernel changes columns in place, so no two of its terms may read the same one."""
+    changed = [j for term in (*diagonals, *rates) for j in term.columns]
+    looked_up = {coding.column for term in lookups for coding in term.codings}
+    is_apart = len(set(changed)) == len(changed) and looked_up.isdisjoint(changed)
+    return bool(lookups or diagonals or rates) and is_apart and len(rates) <= 1
+
+
+def _fused_scorer(
+    n_columns: int,
+    lookups: list[Lookup],
+    diagonals: list[Diagonal],
+    rates: list[Rates],
+    is_relative: bool,
+) -> Scorer:
+    """One kernel for tables, Gaussian columns and at most one term of Poisson columns."""
     loops = isa.loops
-    match formula.terms:
-        case [Linear() as term]:
-            return loops.LinearScorer(*term)
-        case [Quadratic() as term]:
-            return loops.QuadraticScorer(*term)
-        case [Computed(_, n_classes)]:  # its rows are what the function gives
-            return loops.GivenScores(n_classes, True)
-        case [Counts(log_rates)]:
-            return (loops.SparseCountScorer if is_sparse else loops.DenseCountScorer)(log_rates)
-        case [*tables, Questions() as term] if all(isinstance(t, Lookup) for t in tables):
-            return _question_scorer(formula.n_columns, cast(list[Lookup], tables), term)
-        case [Lookup(codings, groups, cells, is_joint)]:
-            encoder = loops.Encoder(codings, formula.n_columns)
-            if is_relative and cells.shape[1] == 2 and not is_joint and np.isfinite(cells).all():
-                return loops.OddsScorer(encoder, groups, cells[:, 1] - cells[:, 0])
-            return loops.LookupScorer(encoder, groups, cells, is_joint)
-    lookups = [term for term in formula.terms if isinstance(term, Lookup) and not term.is_joint]
-    diagonals = [term for term in formula.terms if isinstance(term, Diagonal)]
-    rates = [term for term in formula.terms if isinstance(term, Rates)]
-    if len(lookups) + len(diagonals) + len(rates) < len(formula.terms):
-        raise NotImplementedError("only Lookup, Diagonal and Rates terms can share a kernel")
     if not (diagonals or rates):
-        return scorer_of(Formula(formula.n_columns, (_joined(lookups),)), is_relative=is_relative)
+        codings, groups, cells, _ = _joined(lookups)
+        encoder = loops.Encoder(codings, n_columns)
+        if is_relative and cells.shape[1] == 2 and np.isfinite(cells).all():
+            return loops.OddsScorer(encoder, groups, cells[:, 1] - cells[:, 0])
+        return loops.LookupScorer(encoder, groups, cells)
     nothing = (diagonals[0].peaks if diagonals else rates[0].rates)[:0]
     lookup = _joined(lookups or [Lookup([], [], nothing)])
     diagonals = diagonals or [Diagonal([], np.empty(0), nothing, nothing, nothing)]
     others: tuple[Any, ...] = (
-        loops.Encoder(lookup.codings, formula.n_columns),
+        loops.Encoder(lookup.codings, n_columns),
         lookup.groups,
         lookup.cells,
         *map(np.concatenate, zip(*diagonals, strict=True)),
     )
     if not rates:
         return loops.DiagonalScorer(*others)
-    (counted,) = rates
-    slopes, gaps, tops = counted.against_greatest()
-    return loops.RateScorer(counted.columns, slopes, gaps, None if is_relative else tops, *others)
+    slopes, gaps, tops = rates[0].against_greatest()
+    return loops.RateScorer(rates[0].columns, slopes, gaps, None if is_relative else tops, *others)
 
 
 def _question_scorer(n_columns: int, lookups: list[Lookup], term: Questions) -> Scorer:
@@ -70,6 +108,9 @@ def _question_scorer(n_columns: int, lookups: list[Lookup], term: Questions) -> 
 
 
 def _joined(lookups: list[Lookup]) -> Lookup:
+    """The tables of all these terms as one term."""
+    if len(lookups) == 1:
+        return lookups[0]
     whole = Lookup([], [], np.vstack([lookup.cells for lookup in lookups]))
     for codings, groups, _, _ in lookups:
         whole.groups.extend(tuple(len(whole.codings) + c for c in group) for group in groups)

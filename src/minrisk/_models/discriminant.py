@@ -131,7 +131,9 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
             draw=lambda y, rng: list(gaussians.draw(y, rng).T),
             gaussians=lambda: gaussians,
             line=cache(lambda: gaussian_line(gaussians) if means.shape[1] == 1 else None),
-            holed=partial(gaussians.holed, self._is_pooled) if self.missing == "ignore" else None,
+            incomplete=partial(gaussians.holed, self._is_pooled)
+            if self.missing == "ignore"
+            else None,
         )
 
     def _check_statistics(self, fitted: FittedModel) -> None:

@@ -9,25 +9,28 @@ import numpy as np
 
 from .._costs.table import CostTable
 from .._decision.posteriors import prior_factors
-from .._decision.priors import log_of, read_priors
-from .._decision.proba import Proba, read_proba
+from .._decision.priors import read_priors
+from .._decision.proba import Proba
 from .._inputs.alignment import check_aligned
-from .._inputs.arrays import deliver, direct_target
-from .._inputs.frames import frame_columns, frame_names, is_frame
+from .._inputs.frames import frame_names, is_frame
 from .._inputs.labels import positions_of, read_classes, read_target, spread
-from .._inputs.messages import collecting, one_warning, show_all
+from .._inputs.messages import collecting, one_warning
 from .._inputs.table import Table
 from .._kernels import prediction
-from .._kernels.types import Array, Floats
+from .._kernels.types import Floats
+from .._rules.decider import posterior_rule_of, source_of
 from .._rules.estimator import UNCHANGED, clone
 from .._rules.foreign import (
-    Categories,
     are_positions,
     find_trained,
     own_copy,
     receivers,
     trained_names,
 )
+from .._rules.formula_source import FormulaSource
+from .._rules.inputs import TrainedInputs
+from .._rules.rule import Rule
+from .._rules.run import run
 from .agreement import Labelled, far_from_shares, is_worthwhile
 from .base.classifier import Classifier
 from .base.fitted import Fitted
@@ -65,33 +68,15 @@ class FittedWrapper(Fitted):
         return names
 
     @cached_property
-    def categories(self) -> Categories:
-        return Categories(self.estimator)
-
-    def _as_trained(self, X: Any) -> Any:
-        """A frame with the columns of training, in their order. LightGBM ignores their names."""
-        if (trained := self.trained_names) is None or not is_frame(X):
-            return X
-        places = find_trained(trained, frame_names(X, "X"))
-        found = [j for j in places if j is not None]
-        if len(found) == len(trained):
-            return X if found == list(range(len(X.columns))) else frame_columns(X, found)
-        picks_by_name = all(hasattr(part, "transformers_") for part in receivers(self.estimator))
-        if picks_by_name or (are_positions(trained) and not found):
-            return X
-        lacking = [name for name, j in zip(trained, places, strict=True) if j is None]
-        raise ValueError(f"X lacks the columns {show_all(lacking)} of the estimator's training")
-
-    def posteriors(self, X: Any) -> Proba:
-        """The estimator's own, in the order of the sorted classes."""
-        X = self._as_trained(X)
-        self.categories.check(X)
-        labels, proba = read_classes(self.estimator.classes_), self.estimator.predict_proba(X)
-        given = read_proba(proba, None, labels, labels[-1], name=PROBA_NAME)
-        if not given.is_single and np.array_equal(labels, self.classes):
-            return given
-        table = Table(given.matrix()[:, np.argsort(labels)], None, PROBA_NAME)
-        return Proba(table, CostTable(self.classes, self.classes))
+    def source_rule(self) -> Rule:
+        """It gives the estimator's own probabilities."""
+        source = source_of(self.estimator, "estimator")
+        if isinstance(source, FormulaSource):
+            inputs = posterior_rule_of(self.estimator).inputs
+        else:
+            by_name = all(hasattr(part, "transformers_") for part in receivers(self.estimator))
+            inputs = TrainedInputs(trained=self.trained_names, picks_by_name=by_name)
+        return Rule(inputs, source, CostTable(self.classes, self.classes))
 
     @cached_property
     def factors(self) -> Floats | None:
@@ -100,18 +85,9 @@ class FittedWrapper(Fitted):
             return None
         return prior_factors(self.train_priors, self.priors, self.classes.tolist())
 
-    def infer(
-        self, X: Any, output: int, costs: CostTable | None = None, out: Array | None = None
-    ) -> Array:
-        given = self.posteriors(X)
-        given.factors = self.factors
-        if costs is not None:
-            given.costs = costs
-            return given.run(output, costs.actions if output == prediction.DECISIONS else None)
-        if output == prediction.PROBA:
-            return given.run(output, None, out)
-        direct_target(out, (given.table.n_rows, len(self.classes)), np.float64, [])
-        return deliver(log_of(given.matrix()), out)
+    @cached_property
+    def posterior_rule(self) -> Rule:
+        return self.source_rule.shifted(self.factors)
 
 
 class MinRiskClassifier(Classifier[FittedWrapper]):
@@ -219,6 +195,9 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         """The estimator's column names."""
         return self.estimator_.feature_names_in_
 
+    def _source_estimator(self) -> Any:
+        return self.estimator_
+
     def _check_stakes(self, fitted: FittedWrapper) -> None:
         super()._check_stakes(fitted)
         _ = fitted.factors
@@ -250,7 +229,7 @@ def _checked(fitted: FittedWrapper, X: Any, rows: Labelled) -> FittedWrapper:
     """Hold the estimator's probabilities against the class shares that they are taken to be for."""
     classes, shares = fitted.classes, fitted.train_priors
     with collecting([]):
-        proba = fitted.posteriors(X).matrix()
+        proba = run(fitted.source_rule, X, prediction.PROBA)
     if (misfit := far_from_shares(proba, rows, classes)) is None:
         return fitted
     setting = find_reweighting(fitted.estimator)

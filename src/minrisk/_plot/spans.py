@@ -13,6 +13,7 @@ from .._kernels.types import Array, Floats
 from .._models.base.fitted import Fitted, FittedModel
 from .._models.columns.categorical import Categorical
 from .._models.columns.counted import Blank
+from .._rules.run import run
 
 PIECES = 400
 DRAWS = 1000  # of each class
@@ -99,8 +100,8 @@ def check_columns(found: int, needed: int, name: str) -> None:
 def choices_of(fitted: Fitted, rows: Array) -> Array:
     """The position of each row's action, or -1 where no class can produce the row."""
     choices, costs = np.full(len(rows), -1), fitted.fixed_costs("a plot")
-    possible = fitted.infer(rows, prediction.LOG_JOINT).max(axis=1) > -np.inf
-    decisions = fitted.infer(rows[possible], prediction.DECISIONS, costs)
+    possible = fitted.log_joint(rows).max(axis=1) > -np.inf
+    decisions = run(fitted.rule_under(costs), rows[possible], prediction.DECISIONS)
     choices[possible] = place_actions(decisions, costs, len(decisions))
     return choices
 

@@ -18,16 +18,23 @@ from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.limit import Population
 from .._models.agreement import Labelled, backwards_class, far_from_shares
+from .._rules.run import read_source, run
+from .._rules.sources import SourceRows
 from .calibration import METHODS
 from .checking import check_against_labels, check_settings
 from .fitted import FittedPolicy
 from .prices import priced
+from .source import priors_of
 
 
 class FitRows(NamedTuple):
-    """The rows of a fit. `given` has the source's probabilities, and `truth` each row's class."""
+    """The rows of a fit.
+
+    `read` is what the source read of them, `given` its probabilities, and `truth` each row's class.
+    """
 
     X: Picker
+    read: SourceRows
     given: Floats
     truth: Array | None
     weights: RowWeights
@@ -50,11 +57,13 @@ def learn(
     target: Target | None,
     weights: RowWeights,
 ) -> FittedPolicy:
-    given, truth, method = bare.apply(X, prediction.PROBA), None, params["calibration"]
+    read = read_source(bare.unpriced, X)
+    given = run(bare.unpriced, X, prediction.PROBA, given=read)
+    truth, method = None, params["calibration"]
     if target is not None:
         positions_of(target.classes.tolist(), bare.source.classes.tolist(), "y", "source's classes")
         truth = place_classes(target, bare.costs, bare.priors)[0]
-    rows = FitRows(bare.keyed(X), given, truth, weights)
+    rows = FitRows(bare.inputs.picker(X), read, given, truth, weights)
     if method in METHODS:
         if truth is None:
             raise ValueError("calibration needs y, the class of each row")
@@ -79,7 +88,7 @@ def learn(
                     repaired = fitted
                 return _mean_cost(fitted, rows), _mean_cost(repaired, rows)
 
-        proba = fitted.apply(X, prediction.PROBA, given=given)
+        proba = run(fitted.unpriced, X, prediction.PROBA, given=read)
         check_against_labels(proba, rows.labelled(bare.priors), bare.source.classes, costs)
     return fitted
 
@@ -135,7 +144,7 @@ def _moved_from_source(bare: FittedPolicy, params: dict[str, Any], rows: FitRows
                 "priors, or pass y to fit"
             )
         return _moved(bare, old, _shares(rows))
-    old = bare.source.priors() if old is None else old
+    old = priors_of(params["source"]) if old is None else old
     if old is not None:
         return _moved(bare, old, bare.priors)
     is_checked = params["calibration"] == "check" and rows.truth is not None
@@ -174,12 +183,12 @@ def _with_prices(fitted: FittedPolicy, rows: FitRows, confidence: float | None) 
     elif fitted.shift is not None and rows.truth is None:
         # A row is as much likelier as the classes that it may have.
         weights = rows.given @ fitted.shift * rows.weights.effective()
-    proba = fitted.apply(rows.X, prediction.PROBA, given=rows.given)
+    proba = run(fitted.unpriced, rows.X, prediction.PROBA, given=rows.read)
     population = Population(rows.X, proba, rows.truth, counts, weights)
-    return priced(fitted, population, rows.given, confidence, rows.weights)
+    return priced(fitted, population, rows.read, confidence, rows.weights)
 
 
 def _mean_cost(fitted: FittedPolicy, rows: FitRows) -> float:
     labelled = rows.labelled(fitted.priors)
-    choices = fitted.apply(rows.X, prediction.DECISIONS, given=rows.given, positions=True)
+    choices = run(fitted.priced, rows.X, prediction.DECISIONS, given=rows.read, positions=True)
     return fitted.costs.bind(rows.X).mean_paid(labelled.truth, choices, labelled.weights)

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
+from .._steps import Logistic
 
 # With more than two classes, the precisions of the normal priors on the parameters.
 SLOPE_SHRINKAGE = 10.0  # of a class's own slope around the mean slope
@@ -15,7 +16,7 @@ ZEROS_SHARE = 0.005  # of the rows, from which a class's zeros get a floor that 
 SAMPLE_CELLS = 200_000
 
 
-def fit_logistic(proba: Floats, truth: Array, weights: Floats) -> tuple[Floats, Floats, Floats]:
+def fit_logistic(proba: Floats, truth: Array, weights: Floats) -> Logistic:
     """For each class, the slope, the intercept, and the floor under its probabilities.
 
     A probability of exactly 0 has no logarithm, and stands for all that rounding or clipping cut
@@ -26,7 +27,7 @@ def fit_logistic(proba: Floats, truth: Array, weights: Floats) -> tuple[Floats, 
     for n_steps in (6, 500):  # the scaling is better once the first steps are taken
         params = problem.improve(params, n_steps)
     slopes, intercepts, log_floors = params
-    return slopes, intercepts, np.exp(log_floors)
+    return Logistic(slopes, intercepts, np.exp(log_floors))
 
 
 class _Problem:

@@ -4,14 +4,16 @@ import copy
 from collections.abc import Mapping
 from typing import Any
 
-from .._costs.cost import fixed_cost, table_of
+from .._costs.cost import columns_read, fixed_cost, table_of
 from .._decision.priors import plain_priors, read_priors
-from .._inputs.messages import show
+from .._inputs.messages import show, show_all
 from .._limits.caps import read_confidence
-from .._limits.limit import Limit
+from .._limits.limit import Limit, columns_of, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
 from .._models.base.model import Model
 from .._rules.foreign import own_copy
+from .._rules.inputs import Inputs, PickedInputs
+from .._rules.sources import ClassifierSource
 from .calibration import METHODS
 from .fitted import FittedPolicy
 from .source import read_source
@@ -37,7 +39,7 @@ def bare_policy(
     params: dict[str, Any], names: tuple[Any, ...] | None, n_columns: int
 ) -> FittedPolicy:
     """The parameters, checked and met with the columns, before anything is learned."""
-    source = read_source(params["source"], params["features"])
+    source, source_keys = read_source(params["source"], params["features"], names, n_columns)
     limits, priors = params["limits"], params["priors"]
     is_inherited = params["cost"] is None and isinstance(params["source"], OwnClassifier)
     cost = fixed_cost(params["source"].cost if is_inherited else params["cost"])
@@ -69,6 +71,30 @@ def bare_policy(
     classes, shares = source.classes.tolist(), None
     if priors is not None:
         shares = dict(zip(classes, read_priors(priors, classes).tolist(), strict=True))
-    bare = FittedPolicy(source, cost, tuple(limits), shares, names, n_columns)
-    bare.check_names()
-    return bare
+    for limit in limits:
+        place_limit(limit, table_of(cost, source.classes))
+    users = dict.fromkeys(columns_read(cost), "cost")
+    users |= {key: repr(limit) for limit in limits for key in columns_of(limit) if key not in users}
+    takes_anything = isinstance(source, ClassifierSource) and params["features"] is None
+    inputs = _picked(Inputs(names, n_columns), source_keys, users, takes_anything)
+    return FittedPolicy(inputs, source, cost, tuple(limits), shares)
+
+
+def _picked(
+    whole: Inputs, source_keys: list[Any], users: dict[Any, str], takes_anything: bool
+) -> PickedInputs:
+    """Refuse a column that does not exist. `users` has the argument that names each other key."""
+    source_columns = source_keys
+    if source_keys != whole.columns:
+        source_columns = [whole.resolve(key, "source") for key in source_keys]
+    if len(set(source_columns)) < len(source_columns):
+        raise ValueError(f"the source's columns {show_all(source_keys)} name one twice")
+    for key, user in users.items():
+        whole.resolve(key, user)
+    return PickedInputs(
+        whole.names,
+        whole.n_columns,
+        source_columns=source_columns,
+        other_keys=list(users),
+        hands_on_whole=takes_anything and whole.names is None and not users,
+    )

@@ -10,26 +10,26 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._costs.expressions import columns_in
 from .._decision.classes import check_label_order, plain_arrays
-from .._decision.priors import log_of, plain_priors
-from .._decision.risks import check_has_weight, place_classes, risk
+from .._decision.priors import plain_priors
+from .._decision.risks import check_has_weight, place_classes
 from .._inputs.alignment import check_aligned
 from .._inputs.frames import is_frame
 from .._inputs.labels import read_target
 from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.picking import Picker, Unread
-from .._inputs.schema import Schema
 from .._inputs.weights import read_row_weights
 from .._kernels import prediction
-from .._kernels.types import Array, Floats
+from .._kernels.types import Array
 from .._limits.allocation import read_capacity
-from .._limits.limit import Population, weight_of
+from .._limits.limit import Population
 from .._models.base.model import Model
-from .._models.base.predictor import Predictor, check_read_as_numbers, compilable
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
-from .._rules.estimator import Estimator, not_fitted, parameter_defaults
+from .._rules.decider import Decider
+from .._rules.estimator import not_fitted, parameter_defaults
+from .._rules.rule import Rule
+from .._rules.run import read_source, run
 from .._storage import archive
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT, check_version
@@ -37,11 +37,10 @@ from .fitted import FittedPolicy
 from .learning import learn
 from .parameters import bare_policy, copied, copied_source, with_own_source
 from .prices import allocated, shares_reached
-from .source import Classifier
 from .state import learned_state, stored_columns, with_learned
 
 
-class Policy(Estimator):
+class Policy(Decider):
     """The whole rule that is deployed: probabilities, their repair, the cost and the limits.
 
     Args:
@@ -113,7 +112,11 @@ class Policy(Estimator):
             declared = listed or (target and target.declared)
             check_label_order(bare.source.classes, declared, plain)
             fitted = learn(
-                bare, params, rows if isinstance(rows, Unread) else bare.read(X), target, weights
+                bare,
+                params,
+                rows if isinstance(rows, Unread) else bare.inputs.read(X),
+                target,
+                weights,
             )
         vars(self).update(_fitted=fitted, _own=params)
         return self
@@ -126,63 +129,6 @@ class Policy(Estimator):
             if is_frame(X) or isinstance(self.source, Mapping | Model):
                 raise
         return Unread(X)
-
-    def predict(self, X: Any) -> Array:
-        """For each row of `X`, the action of least expected cost plus prices.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> policy.predict(X).tolist()
-        ['legit', 'fraud', 'fraud']
-        """
-        return self._apply(X, prediction.DECISIONS)
-
-    def predict_proba(self, X: Any) -> Floats:
-        """P(y|x) for each row of `X` after calibration and priors, in the order of `classes_`.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> policy.predict_proba([[0.25]]).tolist()
-        [[0.25, 0.75]]
-        """
-        return self._apply(X, prediction.PROBA)
-
-    def predict_log_proba(self, X: Any) -> Floats:
-        """The logarithm of `predict_proba` on `X`.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> policy.predict_log_proba([[0.5]]).round(3).tolist()
-        [[-0.693, -0.693]]
-        """
-        return log_of(self.predict_proba(X))
-
-    def predict_risk(self, X: Any) -> Floats:
-        """The true expected cost of each action for each row of `X`: nobody pays a price.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> policy.predict_risk([[0.25]]).tolist()
-        [[0.75, 0.25]]
-        """
-        return self._apply(X, prediction.RISKS)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """1 minus the true risk of `predict` on `X` and `y`, under `priors` if given.
-
-        `sample_weight` says how much each row matters.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> round(policy.score(X, ["legit", "legit", "fraud"]), 2)
-        0.67
-        """
-        fitted = self._require_fit()
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        rows = fitted.read(X)
-        cost, classes = fitted.cost.bind(fitted.keyed(rows)), fitted.source.classes
-        options = {"classes": classes, "priors": fitted.priors, "sample_weight": sample_weight}
-        return 1 - risk(y, fitted.apply(rows, prediction.DECISIONS), cost, **options)
 
     def evaluate(
         self,
@@ -216,23 +162,23 @@ class Policy(Estimator):
             clusters=clusters,
         )
         with one_warning():
-            rows = fitted.keyed(fitted.read(X))
+            rows = fitted.inputs.picker(fitted.inputs.read(X))
             is_weighted = sample_weight is not None or repeats is not None
             totals = (
                 read_row_weights(sample_weight, repeats, rows.n_rows).total()
                 if is_weighted
                 else None
             )
-            target, given = read_target(y, totals, rows.n_rows), fitted.given(rows)
-            proba = fitted.apply(rows, prediction.PROBA, given=given)
-            choices = fitted.apply(rows, prediction.DECISIONS, given=given, positions=True)
+            target, given = read_target(y, totals, rows.n_rows), read_source(fitted.priced, rows)
+            proba = run(fitted.unpriced, rows, prediction.PROBA, given=given)
+            choices = run(fitted.priced, rows, prediction.DECISIONS, given=given, positions=True)
             report = evaluate(
                 y,
                 proba,
                 fitted.cost.bind(rows),
                 classes=fitted.source.classes,
-                positive=fitted.source.positive,
-                priors=fitted.priors,
+                positive=fitted.positive,
+                priors=self._stated_priors(),
                 sample_weight=sample_weight,
                 repeats=repeats,
                 baseline=baseline,
@@ -240,7 +186,7 @@ class Policy(Estimator):
                 decisions=fitted.costs.actions[choices],
                 clusters=clusters,
             )
-        truth, weights = place_classes(target, fitted.costs, fitted.priors)
+        truth, weights = place_classes(target, fitted.costs, self._stated_priors())
         reached = shares_reached(
             fitted, Population(rows, proba, truth, target.weights, weights), choices
         )
@@ -265,7 +211,7 @@ class Policy(Estimator):
         """
         fitted = self._require_fit()
         counts = read_capacity(capacity, fitted.costs.actions)
-        return allocated(fitted, fitted.read(X), counts)
+        return allocated(fitted, fitted.inputs.read(X), counts)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file at `path`, atomically. `minrisk.load` reads it.
@@ -277,41 +223,6 @@ class Policy(Estimator):
         ['fraud']
         """
         archive.write(path, self)
-
-    def compile(self) -> Predictor:
-        """An immutable, thread-safe `Predictor`, whose row holds the values of `columns_`.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> policy.compile().predict([0.8])
-        'fraud'
-        """
-        fitted = self._require_own_source("compile")
-        if fitted.names is None and fitted.has_two_orders and fitted.checks_row_order:
-            raise ValueError(
-                f"a served row would hold the columns in the order {show_all(fitted.columns)}, "
-                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
-                "that order, or on a data frame"
-            )
-        model = fitted.source.model
-        scorer, own = compilable(model) if model else (None, [])
-        readers = own + [True] * (len(fitted.columns) - len(own))
-        for place, axis in fitted.categories.items():
-            readers[place] = axis.positions or readers[place]
-        schema = Schema(tuple("number" for _ in readers), tuple(fitted.columns))
-        cells = [*(cell for *_, cell in fitted.costs.vectors), *map(weight_of, fitted.limits)]
-        check_read_as_numbers(list(map(fitted.place_of, columns_in(cells))), readers, schema)
-        actions, log_priors = tuple(fitted.costs.actions.tolist()), model and model.log_priors
-        return Predictor(
-            scorer,
-            log_priors,
-            None,
-            actions,
-            tuple(readers),
-            fitted.priced[0],
-            schema,
-            copy.copy(self),
-        )
 
     @property
     def classes_(self) -> Array:
@@ -326,19 +237,21 @@ class Policy(Estimator):
     @property
     def columns_(self) -> list[Any]:
         """The columns that it reads: the source's, then the others in order of first mention."""
-        return list(self._require_fit().columns)
+        return list(self._require_fit().inputs.columns)
 
     @property
     def categories_(self) -> dict[Any, Array]:
         """By column: the categories of a minrisk model as the source, and the groups of limits."""
         fitted = self._require_fit()
-        return {fitted.columns[j]: axis.points.copy() for j, axis in fitted.categories.items()}
+        return {
+            fitted.inputs.columns[j]: axis.points.copy() for j, axis in fitted.categories.items()
+        }
 
     @property
     def prices_(self) -> list[Any]:
         """For each limit a float, or with `per` a dict by group. That of a limit of 0 is inf."""
         fitted, found = self._require_fit(), []
-        for limit, (amounts, groups, _) in zip(fitted.limits, fitted.tariffs, strict=True):
+        for limit, (amounts, groups, _) in zip(fitted.limits, fitted.limit_prices, strict=True):
             prices = amounts.tolist() if limit.share else [np.inf] * len(amounts)
             found.append(
                 prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
@@ -361,19 +274,37 @@ class Policy(Estimator):
             raise not_fitted(self)
         return self._fitted
 
-    def _require_own_source(self, purpose: str) -> FittedPolicy:
+    def _rule(self, purpose: str) -> Rule:
         fitted = self._require_fit()
-        if isinstance(fitted.source, Classifier) and fitted.source.model is None:
-            raise TypeError(
-                f"{purpose} needs a dict or a minrisk model as the source, not a "
-                f"{type(self.source).__name__}. Pickle this policy, or put the probabilities in a "
-                "column and name that in source"
+        inputs = fitted.inputs
+        is_ambiguous = inputs.names is None and inputs.has_two_orders and fitted.checks_row_order
+        if purpose == "compile" and is_ambiguous:
+            raise ValueError(
+                f"a served row would hold the columns in the order {show_all(inputs.columns)}, "
+                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
+                "that order, or on a data frame"
             )
-        return fitted
+        return fitted.priced
 
-    def _apply(self, X: Any, output: int) -> Array:
-        fitted = self._require_fit()
-        return fitted.apply(fitted.read(X), output)
+    def _rule_for(self, X: Any) -> Rule:
+        return self._require_fit().priced
+
+    def _unpriced_rule_for(self, X: Any) -> Rule:
+        return self._require_fit().unpriced
+
+    def _posterior_rule(self) -> Rule:
+        return self._require_fit().unpriced
+
+    def _source_estimator(self) -> Any:
+        self._require_fit()
+        return None if isinstance(self._own["source"], Mapping) else self._own["source"]
+
+    def _stated_priors(self) -> dict[Any, float] | None:
+        fitted, source = self._require_fit(), self._source_estimator()
+        is_unchanged = fitted.calibration is None and fitted.shift is None
+        if fitted.priors is None and is_unchanged and isinstance(source, Decider):
+            return source._stated_priors()  # noqa: SLF001
+        return fitted.priors
 
     def _params(self) -> dict[str, Any]:
         return copied(self.get_params(deep=False) if self._fitted is None else self._own)
@@ -414,10 +345,16 @@ class Policy(Estimator):
             self._fitted = with_learned(bare, params["calibration"], state["fitted"])
 
     def _saved_state(self) -> dict[str, Any]:
-        fitted, params = self._require_own_source("save"), self._params()
+        fitted, params = self._require_fit(), self._params()
+        if not isinstance(params["source"], Mapping | Model):
+            raise TypeError(
+                "save needs a dict or a minrisk model as the source, not a "
+                f"{type(self.source).__name__}. Pickle this policy, or put the probabilities in a "
+                "column and name that in source"
+            )
         params |= {"cost": fitted.cost, "limits": list(fitted.limits)}
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
-        params["features"] = None if params["features"] is None else fitted.source_columns
+        params["features"] = None if params["features"] is None else fitted.inputs.source_columns
         return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
 
 

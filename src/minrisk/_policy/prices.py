@@ -12,36 +12,38 @@ from .._inputs.messages import collecting, one_warning
 from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
-from .._kernels.types import Array, Dense, Floats
+from .._kernels.types import Array, Floats
 from .._limits.allocation import fill
 from .._limits.batch import fill_under_limits
 from .._limits.caps import Cap, forbids_outright, usage_of, with_caps, with_units
 from .._limits.limit import Limit, Population, caps_of, groups_of, place_limit
 from .._limits.pricing import find_prices
 from .._limits.search import PriceSearch
-from .fitted import FittedPolicy, Tariff
+from .._rules.run import read_source, run
+from .._rules.sources import SourceRows
+from .fitted import FittedPolicy, LimitPrices
 
 
 def priced(
     fitted: FittedPolicy,
     rows: Population,
-    given: Dense,
+    given: SourceRows,
     confidence: float | None,
     weights: RowWeights,
 ) -> FittedPolicy:
-    """The policy with prices that keep its limits. `given` has the source's probabilities."""
+    """The policy with prices that keep its limits. `given` is what the source read."""
     found = [caps_of(limit, fitted.costs, rows) for limit in fitted.limits]
     for limit, (caps, _) in zip(fitted.limits, found, strict=True):
         _check_countable(limit, caps, rows, confidence)
     unpriced = [
-        Tariff(
+        LimitPrices(
             np.zeros(len(caps)),
             groups,
             limit.share == 0 and bool(caps) and forbids_outright(caps[0], rows.proba),
         )
         for limit, (caps, groups) in zip(fitted.limits, found, strict=True)
     ]
-    fitted = replace(fitted, tariffs=tuple(unpriced))
+    fitted = replace(fitted, limit_prices=tuple(unpriced))
     binding = {i: found[i][0] for i, limit in enumerate(fitted.limits) if 0 < limit.share < 1}
     is_uneven = (weights.importance[weights.repeats > 0] != 1).any()
     if confidence is not None and is_uneven:
@@ -78,16 +80,16 @@ def _check_groups(limit: Limit, rows: Population) -> None:
         )
 
 
-def _choices(fitted: FittedPolicy, rows: Population, given: Dense) -> Array:
+def _choices(fitted: FittedPolicy, rows: Population, given: SourceRows) -> Array:
     with collecting([]):  # the group of an absent row need not be known
-        return fitted.apply(rows.X, prediction.DECISIONS, given=given, positions=True)
+        return run(fitted.priced, rows.X, prediction.DECISIONS, given=given, positions=True)
 
 
 def _searched(
     fitted: FittedPolicy,
     binding: dict[int, list[Cap]],
     rows: Population,
-    given: Dense,
+    given: SourceRows,
     confidence: float | None,
 ) -> FittedPolicy:
     """`binding` has the caps of the limits that need a price, by the limit's position."""
@@ -99,20 +101,20 @@ def _searched(
         caps[first:end], scales[i] = _in_row_units(caps[first:end])
 
     def with_prices(search: PriceSearch | None) -> FittedPolicy:
-        tariffs = list(fitted.tariffs)
+        limit_prices = list(fitted.limit_prices)
         if search is not None:
             for i, (first, end) in spans.items():
                 is_flat = search.charged[first] != caps[first].true_class
-                tariffs[i] = Tariff(
-                    search.prices[first:end] / scales[i], tariffs[i].groups, is_flat
+                limit_prices[i] = LimitPrices(
+                    search.prices[first:end] / scales[i], limit_prices[i].groups, is_flat
                 )
-        return replace(fitted, tariffs=tuple(tariffs))
+        return replace(fitted, limit_prices=tuple(limit_prices))
 
     def choose(search: PriceSearch | None) -> Array:
         return _choices(with_prices(search), rows, given)
 
     def risks() -> Floats:
-        return fitted.apply(rows.X, prediction.RISKS, fitted.rule(fitted.allowed_costs), given)
+        return run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
 
     return with_prices(
         find_prices(caps, rows.proba, risks, choose, not fitted.costs.vectors, rows.weights)
@@ -137,15 +139,15 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
         return is_plain and place_limit(limit, fitted.costs)[0] in counts
 
     kept = [limit for limit in fitted.limits if limit.share < 1 and not is_replaced(limit)]
-    actions, rule = fitted.costs.actions, fitted.rule(fitted.costs_under(kept))
+    actions, rule = fitted.costs.actions, fitted.with_bans(kept)
     binding = [limit for limit in kept if limit.share > 0]
     with one_warning():
-        given = fitted.given(X)
-        risks = fitted.apply(X, prediction.RISKS, rule, given)
+        given = read_source(rule, X)
+        risks = run(rule, X, prediction.RISKS, given=given)
         if not binding or not X.n_rows:
             return fill(risks, counts, actions)
-        proba = fitted.apply(X, prediction.PROBA, given=given)
-    rows, caps = Population(fitted.keyed(X), proba, None, None, None), []
+        proba = run(rule, X, prediction.PROBA, given=given)
+    rows, caps = Population(fitted.inputs.picker(X), proba, None, None, None), []
     for limit in binding:
         _check_groups(limit, rows)
         own = with_caps(caps_of(limit, fitted.costs, rows)[0], None)

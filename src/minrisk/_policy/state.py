@@ -9,19 +9,20 @@ from typing import Any
 from .._inputs.arrays import read_whole_number
 from .._inputs.columns import Content
 from .._models.columns.family import stored_axis
+from .._rules.rule import check_builds
 from .._storage.checks import stored_floats, stored_names
 from .calibration import METHODS, stored_calibration
-from .fitted import FittedPolicy, Tariff
+from .fitted import FittedPolicy, LimitPrices
 
 
 def learned_state(fitted: FittedPolicy) -> dict[str, Any]:
     return {
-        "names": fitted.names,
-        "n_columns": fitted.n_columns,
-        "calibration": fitted.calibration,
+        "names": fitted.inputs.names,
+        "n_columns": fitted.inputs.n_columns,
+        "calibration": fitted.calibration and tuple(fitted.calibration),
         "shift": fitted.shift,
         "checks_row_order": fitted.checks_row_order,
-        "tariffs": [tariff._asdict() for tariff in fitted.tariffs],
+        "tariffs": [found._asdict() for found in fitted.limit_prices],
     }
 
 
@@ -33,24 +34,24 @@ def stored_columns(state: Mapping[str, Any]) -> tuple[tuple[Any, ...] | None, in
 
 
 def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any]) -> FittedPolicy:
-    n_classes, calibration, shift, tariffs = len(bare.source.classes), None, None, []
+    n_classes, calibration, shift, limit_prices = len(bare.source.classes), None, None, []
     if method in METHODS:
         calibration = stored_calibration(method, state["calibration"], n_classes)
     if state["shift"] is not None:
         shift = stored_floats(state["shift"], "priors", (n_classes,), True)
     if len(state["tariffs"]) != len(bare.limits):
         raise ValueError("it does not have a price for each limit")
-    for limit, tariff in zip(bare.limits, state["tariffs"], strict=True):
+    for limit, stored in zip(bare.limits, state["tariffs"], strict=True):
         groups = None
         if limit.per is not None:
-            axis = {"kind": "categorical", "points": tariff["groups"]}
-            content: Content = "text" if tariff["groups"].dtype == object else "number"
+            axis = {"kind": "categorical", "points": stored["groups"]}
+            content: Content = "text" if stored["groups"].dtype == object else "number"
             groups = stored_axis(axis, content).points
         prices = stored_floats(
-            tariff["prices"], "prices", (1 if groups is None else len(groups),), True
+            stored["prices"], "prices", (1 if groups is None else len(groups),), True
         )
-        tariffs.append(Tariff(prices, groups, bool(tariff["is_flat"])))
-    fitted = replace(bare, calibration=calibration, shift=shift, tariffs=tuple(tariffs))
+        limit_prices.append(LimitPrices(prices, groups, bool(stored["is_flat"])))
+    fitted = replace(bare, calibration=calibration, shift=shift, limit_prices=tuple(limit_prices))
     fitted = replace(fitted, checks_row_order=bool(state.get("checks_row_order")))
-    _ = fitted.priced
+    check_builds(fitted.priced)
     return fitted

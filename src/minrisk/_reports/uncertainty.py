@@ -94,7 +94,7 @@ def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -
         for same in rows[:, None] if costs.vectors else [rows]:
             chance[same] = _chances(scores, costs, int(same.min()))
     if table.n_rows:  # smoothing may put the model's own posterior beyond what the counts suggest
-        own = fitted.infer(X, prediction.PROBA)
+        own = model.predict_proba(X)
         ends[0], ends[1] = np.minimum(ends[0], own), np.maximum(ends[1], own)
     return Uncertainty(
         ends[0], ends[1], chance, costs.classes.tolist(), costs.actions.tolist(), confidence

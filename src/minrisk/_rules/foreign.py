@@ -67,7 +67,7 @@ def are_positions(trained: Sequence[Any]) -> bool:
     return list(map(str, trained)) == [str(j) for j in range(len(trained))]
 
 
-class Categories:
+class CategoryCheck:
     """Refuses rows whose categories the estimator would take for others without a word."""
 
     def __init__(self, estimator: Any) -> None:

@@ -1,59 +1,136 @@
-"""Costs on columns, and prices, laid out for the kernel that applies a whole rule."""
+"""Everything between a row and its decision, as one piece of plain data."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from .._costs.expressions import Expression, columns_in, products_in
 from .._costs.table import CostTable
-from .._formula import Coding
+from .._inputs.categories import ColumnReader
 from .._kernels import isa
-from .._kernels.baseline import Rule
-from .._kernels.types import Floats
+from .._kernels.baseline import ArrayCall, Pipeline
+from .._kernels.types import Array, Floats
+from .._limits.limit import Limit, weight_of
+from .._steps import Calibration, Charge, Isotonic, Logistic, Product
+from .formula_source import FormulaSource
+from .inputs import Inputs
+from .sources import Source
 
 
 class Price(NamedTuple):
-    """`amounts` × `weight` × P(`payer`), on one action. With `groups`, an amount for each code."""
+    """What a limit adds to one action: its amount, times the limit's weight in the row.
 
+    It is weighed by the probability of `true_class`, unless that is None. With `groups`, which
+    reads the limit's column `per`, there is an amount for each code, and NaN where none is known.
+    """
+
+    limit: Limit
     action: int
-    payer: int | None
-    weight: Expression
+    true_class: int | None
     amounts: Floats
-    groups: Coding | None = None
+    groups: ColumnReader | None = None
 
 
-def build_rule(
-    costs: CostTable,
-    place_of: Callable[[Any], int],
-    given: list[int] | None = None,
-    prices: Sequence[Price] = (),
-    calibration: tuple[Any, ...] | None = None,
-    shift: Floats | None = None,
-) -> tuple[Rule, list[int]]:
-    """The kernel, and the places in a row of the columns that it reads. See `Rule` for the rest."""
-    cells = [*costs.vectors, *((price.payer, price.action, price.weight) for price in prices)]
-    codings = [price.groups for price in prices if price.groups]
-    places = list(map(place_of, columns_in(cell for _, _, cell in cells)))
-    used = list(dict.fromkeys(places + [coding.column for coding in codings]))
+@dataclass(frozen=True, eq=False)
+class Rule:
+    """source → calibration → shift → costs + prices → the action of least risk.
 
-    def products(cell: Expression) -> list[tuple[float, list[int]]]:
-        return [(a, [used.index(place_of(c)) for c in columns]) for a, columns in products_in(cell)]
+    `run.py` runs it on a batch, `predictor.py` on one row, and `reference` in plain NumPy.
 
-    n_classes, coders = len(costs.classes), iter(range(len(codings)))
-    charges: list[Any] = [(a, k, products(cell), None, -1) for k, a, cell in costs.vectors]
-    if is_implicit := costs.constants is None and n_classes > 2:  # 1 - p, which keeps ties
-        charges += [
-            (a, k, [(c, [])], None, -1) for a in range(n_classes) for k, c in ((-1, 1), (a, -1))
+    Attributes:
+        inputs: Where its columns are in `X`.
+        source: Where its probabilities come from.
+        costs: Laid out for the source's classes. A limit of 0 is an infinite cost here.
+        calibration: What repairs the probabilities, if anything does.
+        shift: Factors that move the probabilities to other priors.
+        prices: Those of its limits. They steer decisions, but nobody pays them.
+        bans: Its limits of 0, for the error when they leave a row no action.
+    """
+
+    inputs: Inputs
+    source: Source
+    costs: CostTable
+    calibration: Calibration | None = None
+    shift: Floats | None = None
+    prices: tuple[Price, ...] = ()
+    bans: tuple[Limit, ...] = ()
+    # The short cut of `run` for small arrays, by their number of columns.
+    array_calls: dict[int, ArrayCall | None] = field(default_factory=dict, init=False, repr=False)
+
+    @property
+    def classes(self) -> Array:
+        return self.source.classes
+
+    @property
+    def actions(self) -> Array:
+        return self.costs.actions
+
+    def shifted(self, factors: Floats | None) -> Rule:
+        """With the probabilities moved to other priors by `factors`, on a rule without a shift."""
+        if factors is None:
+            return self
+        if self.calibration is None and isinstance(self.source, FormulaSource):
+            return replace(self, source=self.source.shifted(factors))  # which keeps the tails
+        return replace(self, shift=factors)
+
+    @cached_property
+    def charge_keys(self) -> list[Any]:
+        """The columns that the costs and the prices read."""
+        cells = [cell for _, _, cell in self.costs.vectors]
+        keys = columns_in([*cells, *(weight_of(price.limit) for price in self.prices)])
+        return list(dict.fromkeys([*keys, *self.group_readers]))
+
+    @cached_property
+    def group_readers(self) -> dict[Any, ColumnReader]:
+        """How each of those columns is read that holds the groups of a limit."""
+        return {p.limit.per: p.groups for p in self.prices if p.groups is not None}
+
+    @cached_property
+    def charges(self) -> list[Charge]:
+        """The cells that read columns, then the prices. A column is a position in `charge_keys`."""
+        positions = {key: j for j, key in enumerate(self.charge_keys)}
+
+        def products(expression: Expression) -> list[Product]:
+            return [
+                Product(coefficient, tuple(positions[key] for key in keys))
+                for coefficient, keys in products_in(expression)
+            ]
+
+        charges = [
+            Charge(action, true_class, products(cell))
+            for true_class, action, cell in self.costs.vectors
+            if isinstance(cell, Expression)
         ]
-    for action, payer, weight, amounts, groups in prices:
-        coder = next(coders) if groups else -1
-        charges.append((action, -1 if payer is None else payer, products(weight), amounts, coder))
-    constants = np.empty((0, n_classes)) if is_implicit else costs.matrix
-    codings = [coding._replace(column=used.index(coding.column)) for coding in codings]
-    rule = isa.loops.Rule(
-        given or [0] * n_classes, used, constants, charges, codings, calibration, shift
-    )
-    return rule, used
+        for limit, action, true_class, amounts, groups in self.prices:
+            coding = None if groups is None else groups.coding(positions[limit.per])
+            charges.append(Charge(action, true_class, products(weight_of(limit)), amounts, coding))
+        return charges
+
+    @cached_property
+    def pipeline(self) -> Pipeline:
+        """The kernel for all that follows the source."""
+        n_classes, calibration, adjustment, charges = (
+            len(self.classes),
+            self.calibration,
+            None,
+            None,
+        )
+        if calibration is not None or self.shift is not None:
+            adjustment = isa.loops.Adjustment(
+                n_classes,
+                logistic=calibration if isinstance(calibration, Logistic) else None,
+                isotonic=calibration if isinstance(calibration, Isotonic) else None,
+                shift=self.shift,
+            )
+        if self.charges:
+            sizes = n_classes, len(self.actions), len(self.charge_keys)
+            charges = isa.loops.Charges(*sizes, self.charges)
+        costs = self.costs.without_expressions().kernel
+        return isa.loops.Pipeline(n_classes, self.source.log_priors, adjustment, costs, charges)
+
+
+def check_builds(rule: Rule) -> None:
+    """Raise now whatever would stop the rule's kernel from being built on first need."""
+    _ = rule.pipeline

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from ..._kernels import prediction
 from ..._kernels.types import Floats
 from .classifier import Classifier
 from .fitted import Fitted, FittedModel
@@ -21,7 +20,7 @@ class Normalised(Model[S]):
         >>> np.exp(model.predict_joint_log_proba([[500]])).round(2).tolist()
         [[0.3, 0.1]]
         """
-        return self._require_fit().infer(X, prediction.LOG_JOINT)
+        return self._require_fit().log_joint(X)
 
 
 class Additive(Model[S]):

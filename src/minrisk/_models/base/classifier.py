@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..._costs.cost import Cost, cost_on, fixed_cost
+from ..._costs.table import per_row_error
 from ..._decision.classes import check_label_order, plain_arrays
 from ..._decision.priors import plain_priors
-from ..._decision.risks import model_risk
-from ..._inputs.alignment import check_aligned
 from ..._inputs.messages import show_all
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
+from ..._rules.decider import Decider
 from ..._rules.estimator import (
     UNCHANGED,
     Estimator,
@@ -19,13 +19,15 @@ from ..._rules.estimator import (
     not_fitted,
     parameter_defaults,
 )
+from ..._rules.rule import Rule
+from ..._rules.run import run
 from ..._storage.versions import FORMAT, check_version
 from .fitted import Fitted
 
 F = TypeVar("F", bound=Fitted)
 
 
-class Classifier(Estimator, Generic[F]):
+class Classifier(Decider, Generic[F]):
     cost: Any
     priors: Any
     _fitted: F | None = None
@@ -39,8 +41,7 @@ class Classifier(Estimator, Generic[F]):
         >>> model.predict([[50], [500]]).tolist()
         ['legit', 'fraud']
         """
-        fitted = self._require_fit()
-        return fitted.infer(X, prediction.DECISIONS, fitted.costs_for(X, cost))
+        return run(self._require_fit().rule_for(X, cost), X, prediction.DECISIONS)
 
     def predict_risk(self, X: Any, *, cost: Any = None) -> Floats:
         """The expected cost of each action for each row of `X`, under `cost` or the model's.
@@ -51,46 +52,7 @@ class Classifier(Estimator, Generic[F]):
         >>> model.predict_risk([[500]], cost=cost).round(2).tolist()
         [[30.0, 2.0]]
         """
-        fitted = self._require_fit()
-        return fitted.infer(X, prediction.RISKS, fitted.costs_for(X, cost))
-
-    def predict_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
-        """P(y|x) for each row of `X`, in the order of `classes_`, written to `out` if given.
-
-        >>> counts = {"fraud": [1, 3], "legit": [9, 1]}  # below 100, and from 100
-        >>> model = minrisk.HistogramBayes.from_counts(counts, bins=[100])
-        >>> model.predict_proba([[500]]).round(2).tolist()
-        [[0.75, 0.25]]
-        """
-        return self._require_fit().infer(X, prediction.PROBA, None, out)
-
-    def predict_log_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
-        """log P(y|x) for each row of `X`, written to `out` if given.
-
-        >>> model = minrisk.LDA.from_params(means=[[0], [2]], covariance=[[1]])
-        >>> model.predict_log_proba([[-1000]]).round().tolist()  # too small for predict_proba
-        [[0.0, -2002.0]]
-        """
-        return self._require_fit().infer(X, prediction.LOG_PROBA, None, out)
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """1 minus the risk on `X` and `y`, under `priors` if given: accuracy by default.
-
-        `sample_weight` counts as repeated rows.
-
-        >>> model = minrisk.NaiveBayes().fit([["web"], ["shop"]], ["fraud", "legit"])
-        >>> model.score([["web"], ["web"]], ["fraud", "legit"])
-        0.5
-        """
-        fitted, priors = self._require_fit(), None
-        check_aligned(X=X, y=y, sample_weight=sample_weight)
-        cost = cost_on(fitted.params.cost, X, fitted.names)
-        if self.priors is not None:
-            priors = dict(zip(fitted.classes.tolist(), fitted.priors, strict=True))
-        # Under 0-1 cost, a class that training never saw is simply an error.
-        classes = None if self.cost is None and self.priors is None else fitted.classes
-        decisions = self.predict(X, cost=cost)
-        return 1 - model_risk(y, decisions, cost, fitted.classes, classes, priors, sample_weight)
+        return run(self._require_fit().rule_for(X, cost), X, prediction.RISKS)
 
     def replace(self, *, cost: Any = UNCHANGED, priors: Any = UNCHANGED) -> Self:
         """A fitted copy with another `cost` or other `priors`. Nothing is refitted.
@@ -130,6 +92,24 @@ class Classifier(Estimator, Generic[F]):
     def priors_(self) -> Floats:
         """P(y), in the order of `classes_`."""
         return self._require_fit().priors.copy()
+
+    def _rule(self, purpose: str) -> Rule:
+        rule = self._require_fit().rule
+        if rule is None:
+            raise per_row_error(purpose, "as by model.replace(cost=...), or one of minrisk.col")
+        return rule
+
+    def _rule_for(self, X: Any) -> Rule:
+        return self._require_fit().rule_for(X)
+
+    def _posterior_rule(self) -> Rule:
+        return self._require_fit().posterior_rule
+
+    def _stated_priors(self) -> dict[Any, float] | None:
+        fitted = self._require_fit()
+        if fitted.params.priors is None:
+            return None
+        return dict(zip(fitted.classes.tolist(), fitted.priors.tolist(), strict=True))
 
     def _require_fit(self) -> F:
         if self._fitted is None:

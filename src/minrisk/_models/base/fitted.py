@@ -1,4 +1,4 @@
-"""A fitted model as reports, plots and `compile` see it."""
+"""What a classifier has learned, and the rule that follows from it."""
 
 import copy
 from abc import ABC, abstractmethod
@@ -12,12 +12,14 @@ from ..._costs.cost import Cost, cost_on, fixed_cost
 from ..._costs.table import CostTable, per_row_error
 from ..._decision.priors import log_of, read_priors
 from ..._inputs.alignment import check_aligned
-from ..._inputs.arrays import deliver, direct_target
 from ..._inputs.picking import Picker
 from ..._inputs.schema import Schema
-from ..._inputs.table import Table, read_table
-from ..._kernels import prediction
+from ..._inputs.table import Table
 from ..._kernels.types import Array, Floats
+from ..._rules.formula_source import FormulaSource
+from ..._rules.inputs import Inputs
+from ..._rules.rule import Rule
+from ..._rules.run import log_joint
 from .likelihood import Likelihood
 from .summary import Summary
 
@@ -31,11 +33,33 @@ class Fitted(ABC):
     class_weights: Floats
     function_actions: Array | None  # what a cost function offered on the training rows
 
+    @property
     @abstractmethod
-    def infer(
-        self, X: Any, output: int, costs: CostTable | None = None, out: Array | None = None
-    ) -> Array:
-        """One of the outputs of `prediction`. Risks and decisions come with costs."""
+    def posterior_rule(self) -> Rule:
+        """The rule under 0-1 cost, which gives the probabilities whatever the model's cost is."""
+
+    @cached_property
+    def rule(self) -> Rule | None:
+        """None if the cost is a function."""
+        return None if self.costs is None else replace(self.posterior_rule, costs=self.costs)
+
+    def rule_for(self, X: Any, cost: Any = None) -> Rule:
+        """The rule for these rows, under `cost` or else the model's."""
+        if cost is None and (rule := self.rule) is not None:
+            if rule.costs.vectors:
+                check_aligned(X=X, cost=self.cost)
+            return rule
+        return self.rule_under(self.costs_for(X, cost))
+
+    def rule_under(self, costs: CostTable) -> Rule:
+        """The last one without per-row costs is kept, for small batches."""
+        last: Rule | None = vars(self).get("_last_rule")
+        if last is not None and last.costs is costs:
+            return last
+        rule = replace(self.posterior_rule, costs=costs)
+        if not costs.vectors:
+            vars(self)["_last_rule"] = rule
+        return rule
 
     @cached_property
     def priors(self) -> Floats:
@@ -120,26 +144,26 @@ class FittedModel(Fitted):
     def log_priors(self) -> Floats:
         return log_of(self.effective_priors)
 
-    def read(self, X: Any) -> Table:
-        table = read_table(X, "X", self.params._takes_sparse)
-        self.summary.schema.check(table, type(self.params).__name__)
-        return table
+    @cached_property
+    def source(self) -> FormulaSource:
+        owner = type(self.params).__name__
+        return FormulaSource(self.classes, self.likelihood, self.log_priors, self.schema, owner)
 
-    def infer(
-        self, X: Any, output: int, costs: CostTable | None = None, out: Array | None = None
-    ) -> Array:
-        table = self.read(X)
-        if costs is not None and costs.vectors:
-            costs.check_rows(table.n_rows)
-        if out is None:
-            return self.likelihood.predict(table, self.log_priors, output, costs)
-        target = direct_target(out, (table.n_rows, len(self.classes)), np.float64, table.arrays())
-        return deliver(self.likelihood.predict(table, self.log_priors, output, costs, target), out)
+    @cached_property
+    def posterior_rule(self) -> Rule:
+        inputs = Inputs(self.schema.names, len(self.schema.contents))
+        return Rule(inputs, self.source, CostTable(self.classes, self.classes))
+
+    def read(self, X: Any) -> Table:
+        return self.source.read_table(X)
+
+    def log_joint(self, X: Any) -> Floats:
+        """log P(x|y) + log P(y) for each row and class."""
+        return log_joint(self.likelihood, self.read(X), self.log_priors)
 
     def densities(self, X: Any) -> Floats:
         """P(x|y) for each row and class."""
-        no_priors = np.zeros(len(self.classes))
-        return np.exp(self.likelihood.predict(self.read(X), no_priors, prediction.LOG_JOINT))
+        return np.exp(log_joint(self.likelihood, self.read(X), np.zeros(len(self.classes))))
 
     def _changed(self, **fields: Any) -> Self:
         """Another cost or other priors leave the likelihood as it is."""

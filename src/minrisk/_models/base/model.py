@@ -24,7 +24,6 @@ from ..._storage.registry import StoredType, register
 from .classifier import Classifier
 from .fitted import FittedModel
 from .likelihood import Likelihood
-from .predictor import Predictor, compile_model
 from .summary import Statistics, Summary
 
 S = TypeVar("S", bound=Statistics)
@@ -85,16 +84,6 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         ['fraud']
         """
         archive.write(path, self)
-
-    def compile(self) -> Predictor:
-        """An immutable, thread-safe `Predictor` that decides one row at a time.
-
-        >>> model = minrisk.NaiveBayes().fit([["web"], ["shop"]], ["fraud", "legit"])
-        >>> model.compile().predict(["web"])
-        'fraud'
-        """
-        twin = self._copy()  # which no other thread's batch can reach
-        return compile_model(twin, twin._require_fit())
 
     @property
     def n_features_in_(self) -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from ..._costs.table import CostTable
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
+from ..._rules.run import run
 from ..columns import cells
 from .bridges import Bridges
 from .exact_rates import exact_rates
@@ -90,7 +91,7 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
     def losses(codes: list[Array], n_probed: int) -> Floats:
         """The conditional risk of the rule in each cell, or of the best action without a rule."""
         rows = cells.corner_rows(axes, fitted.schema, codes, set())
-        risks = fitted.infer(rows, prediction.RISKS, avoidable)
+        risks = run(fitted.rule_under(avoidable), rows, prediction.RISKS)
         least: Floats = risks.min(axis=1)
         if rule is None:
             return least

@@ -8,25 +8,21 @@ cdef inline vec v_is_cost(vec x) noexcept nogil:
     return v_within(v_select(v_equal(x, v_fill(INFINITY)), v_fill(0), x), -LARGEST, LARGEST)
 
 
-cdef inline void weigh_implicit(
-    const double* proba, Py_ssize_t n_classes, Py_ssize_t n_rows, double* risks
+cdef inline void weigh_zero_one(
+    const Shape* shape, const double* proba, Py_ssize_t n_classes, double* risks
 ) noexcept nogil:
-    """0-1 risks that tie where the classes do. That of a near-certain class keeps its digits."""
+    """The sum of the other classes. Equal classes tie, and a small risk keeps its digits."""
     cdef Py_ssize_t i, k
-    cdef double p
-    cdef double total[TILE]
-    cdef double unlikely[TILE]
-    for i in range(n_rows):
-        total[i] = unlikely[i] = 0
-    for k in range(n_classes):
-        for i in range(n_rows):
-            p = proba[k * n_rows + i]
-            total[i] += p
-            unlikely[i] += 0 if p > 0.75 else p
-    for k in range(n_classes):
-        for i in range(n_rows):
-            p = proba[k * n_rows + i]
-            risks[k * n_rows + i] = unlikely[i] if p > 0.75 else total[i] - p
+    cdef vec p, top, rest, risk
+    for i from 0 <= i < rows_in(shape) by LANES:
+        top, rest = fetch(shape, proba, 0, i), v_fill(0)
+        for k in range(1, n_classes):
+            p = fetch(shape, proba, k, i)
+            rest, top = v_add(rest, v_min(p, top)), v_max(p, top)
+        for k in range(n_classes):
+            p = fetch(shape, proba, k, i)
+            risk = v_max(v_add(top, v_sub(rest, p)), rest)
+            put(shape, risks, k, i, v_select(v_equal(p, top), rest, risk))
 
 
 @cython.final
@@ -95,7 +91,7 @@ cdef class Costs:
         cdef vec p, price, valid = v_true()
         cdef double* listed = risks + self.n_implicit * TILE
         if self.n_implicit:
-            weigh_implicit(proba, self.n_classes, TILE, risks)
+            weigh_zero_one(<const WholeTile*>NULL, proba, self.n_classes, risks)
         multiply_tile(
             proba, self.panels, self.zeros, self.n_classes, self.width, count, upcoming, listed
         )
@@ -116,28 +112,13 @@ cdef class Costs:
         """Only for costs without vectors."""
         cdef Py_ssize_t c
         if self.n_implicit:
-            weigh_implicit(proba, self.n_classes, 1, risks)
+            weigh_zero_one(<const OneRow*>NULL, proba, self.n_classes, risks)
         multiply_row(
             proba, self.panels, self.zeros, self.n_classes, self.width, risks + self.n_implicit
         )
         for c in range(self.n_cells):
             if proba[self.classes[c]] > 0:
                 risks[self.actions[c]] = INFINITY
-
-
-cdef void weigh_zero_one(const double* proba, Py_ssize_t n_classes, double* risks) noexcept nogil:
-    """Sum the other classes, from both sides: 1 - p would lose a small risk."""
-    cdef Py_ssize_t i, k
-    cdef vec total
-    for i from 0 <= i < TILE by LANES:
-        total = v_fill(0)
-        for k in range(n_classes):
-            v_store(risks + k * TILE + i, total)
-            total = v_add(total, v_load(proba + k * TILE + i))
-        total = v_fill(0)
-        for k in range(n_classes - 1, -1, -1):
-            v_add_to(risks + k * TILE + i, total)
-            total = v_add(total, v_load(proba + k * TILE + i))
 
 
 cdef inline void choose(
@@ -173,7 +154,10 @@ cdef Py_ssize_t first_without_action(const double* risks, Py_ssize_t n_actions) 
         for a in range(n_actions):
             x = v_load(risks + a * TILE + i)
             least, ordered = v_min(x, least), v_keep(ordered, v_observed(x))
-        v_store(lanes, v_select(ordered, least, v_fill(NAN)))
+        least = v_select(ordered, least, v_fill(NAN))
+        if v_all(v_within(least, -DBL_MAX, DBL_MAX)):
+            continue
+        v_store(lanes, least)
         for lane in range(LANES):
             if not fabs(lanes[lane]) <= DBL_MAX:
                 return i + lane
@@ -192,7 +176,7 @@ cdef inline Fault weigh(
 ) noexcept nogil:
     """Fill a tile of risks, where `costs=None` is 0-1 cost. A fault comes with its `row`."""
     if costs is None:
-        weigh_zero_one(proba, n_classes, risks)
+        weigh_zero_one(<const WholeTile*>NULL, proba, n_classes, risks)
     elif not costs.weigh_tile(proba, start, count, upcoming, risks):
         return BAD_COST
     elif costs.n_cells and first_without_action(risks, costs.n_actions) < count:

@@ -73,6 +73,8 @@ cdef bint plan_direct(
     cdef Py_ssize_t n_actions = n_classes if costs is None else costs.n_actions
     if n_classes > FEW_CLASSES or n_actions > FEW_ACTIONS:
         return False
+    if given.remainder >= 0 and not given.is_single:
+        return False
     if costs is not None:
         if costs.n_implicit or not costs.n_vectors == costs.n_cells <= FEW_CELLS:
             return False

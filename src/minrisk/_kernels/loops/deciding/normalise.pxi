@@ -2,6 +2,10 @@
 
 # Below this score, neighbouring floats are 0.004 apart.
 cdef double FAR = -2.0 ** 44
+FAR_SCORE = FAR
+# Equal posteriors come out of different sums of logs, so a score this near the best ties with it.
+cdef double TIE = 1e-13
+TIE_GAP = TIE
 
 
 cdef Fault judge_scores(
@@ -45,16 +49,32 @@ cdef inline bint add_priors(
     return v_all(valid)
 
 
-cdef inline vec odds_of(vec score, vec best, bint keep_possible) noexcept nogil:
+cdef inline double tie_of(Scorer scorer) noexcept nogil:
+    """Counts tie. Gaussians that are all but equal still cross in one place, which this keeps."""
+    return 0 if scorer.squares_distances else TIE
+
+
+cdef inline vec gap_to(vec score, vec best, double tie) noexcept nogil:
+    """score - best, and exactly 0 for a tie."""
+    cdef vec gap = v_sub(score, best)
+    return v_keep(v_less(gap, v_fill(-tie)), gap)
+
+
+cdef inline vec odds_of(vec score, vec best, double tie, bint keep_possible) noexcept nogil:
     """With `keep_possible`, only a score of -inf gives 0, since an infinite cost asks that."""
-    cdef vec odds = v_exp(v_sub(score, best))
+    cdef vec odds = v_exp(gap_to(score, best, tie))
     if keep_possible:
         odds = v_max(odds, v_keep(v_less(v_fill(-INFINITY), score), v_fill(DBL_MIN)))
     return odds
 
 
 cdef inline void to_posteriors(
-    double* scores, const double* best, Py_ssize_t n_classes, bint keep_possible, Upcoming* upcoming
+    double* scores,
+    const double* best,
+    Py_ssize_t n_classes,
+    double tie,
+    bint keep_possible,
+    Upcoming* upcoming,
 ) noexcept nogil:
     cdef const char* ahead = upcoming.data
     cdef Py_ssize_t i, k, fetched = 0, step = pace(upcoming, n_classes * (TILE // LANES))
@@ -67,7 +87,7 @@ cdef inline void to_posteriors(
         for i from 0 <= i < TILE by LANES:
             prefetch(ahead, fetched)
             fetched += step
-            odds = odds_of(v_load(column + i), v_load(best + i), keep_possible)
+            odds = odds_of(v_load(column + i), v_load(best + i), tie, keep_possible)
             v_store(column + i, odds)
             v_add_to(totals + i, odds)
     for i from 0 <= i < TILE by LANES:
@@ -79,7 +99,7 @@ cdef inline void to_posteriors(
 
 
 cdef void to_log_posteriors(
-    double* scores, const double* best, Py_ssize_t n_classes
+    double* scores, const double* best, Py_ssize_t n_classes, double tie
 ) noexcept nogil:
     """The best class is left out of the sum, so that log1p keeps a posterior near 1 exact."""
     cdef Py_ssize_t i, k
@@ -88,7 +108,7 @@ cdef void to_log_posteriors(
     for i from 0 <= i < TILE by LANES:
         total, ties = v_fill(0), v_fill(-1)
         for k in range(n_classes):
-            gap = v_sub(v_load(scores + k * TILE + i), v_load(best + i))
+            gap = gap_to(v_load(scores + k * TILE + i), v_load(best + i), tie)
             v_store(scores + k * TILE + i, gap)
             behind = v_less(gap, v_fill(0))
             total = v_add(total, v_keep(behind, v_exp(gap)))
@@ -101,23 +121,39 @@ cdef void to_log_posteriors(
             scores[k * TILE + i] -= others[i]
 
 
-cdef Py_ssize_t reweigh(double* proba, const double* factors, Py_ssize_t n_classes) noexcept nogil:
-    """Multiply and normalise. Returns the first row with nothing left, else TILE."""
-    cdef Py_ssize_t i, k, lane
-    cdef vec total
-    cdef double lanes[MAX_LANES]
-    cdef double* at
-    for i from 0 <= i < TILE by LANES:
-        total = v_fill(0)
-        for k in range(n_classes):
-            at = proba + k * TILE + i
-            v_store(at, v_mul(v_load(at), v_fill(factors[k])))
-            total = v_add(total, v_load(at))
-        if not v_all(v_less(v_fill(0), total)):
-            v_store(lanes, total)
-            for lane in range(LANES):
-                if not lanes[lane] > 0:
-                    return i + lane
-        for k in range(n_classes):
-            v_store(proba + k * TILE + i, v_div(v_load(proba + k * TILE + i), total))
-    return TILE
+cdef inline void normalise_row(
+    double* scores, Py_ssize_t n_classes, double best, double tie, bint keep_possible
+) noexcept nogil:
+    """`to_posteriors` for one row, with the classes in the lanes."""
+    cdef Py_ssize_t k
+    cdef double total = 0
+    for k in range(n_classes, round_up(n_classes, LANES)):
+        scores[k] = -INFINITY
+    for k from 0 <= k < n_classes by LANES:
+        v_store(scores + k, odds_of(v_load(scores + k), v_fill(best), tie, keep_possible))
+    for k in range(n_classes):
+        total += scores[k]
+    total = 1 / total
+    for k in range(n_classes):
+        scores[k] *= total
+
+
+cdef inline void choose_best_score(
+    const double* scores, const double* best, Py_ssize_t n_classes, double tie, int32_t* choices
+) noexcept nogil:
+    """The first class that ties with each row's `best`, which would have the greatest posterior."""
+    cdef Py_ssize_t i, k, v
+    cdef vec is_behind
+    cdef vec choice[STRIP]
+    for i from 0 <= i < TILE by STRIP * LANES:
+        for v in range(STRIP):
+            choice[v] = v_fill(n_classes - 1)
+        for k in range(n_classes - 2, -1, -1):
+            for v in range(STRIP):
+                is_behind = v_less(
+                    v_sub(v_load(scores + k * TILE + i + v * LANES), v_load(best + i + v * LANES)),
+                    v_fill(-tie),
+                )
+                choice[v] = v_select(is_behind, choice[v], v_fill(k))
+        for v in range(STRIP):
+            v_store_int(choices + i + v * LANES, choice[v])

@@ -1,33 +1,35 @@
-# Score, add priors, normalise, weigh and decide, one tile at a time, stopping where asked.
+# Take rows through a scorer and a pipeline, one tile at a time, stopping at the output asked for.
 
-cpdef enum Output:
-    LOG_JOINT
-    LOG_PROBA
-    PROBA
-    RISKS
-    DECISIONS
+cdef struct Tile:
+    Py_ssize_t start, count
+    Py_ssize_t bad_row  # of a fault, within the tile
+    double* scores  # which become the posteriors
+    double* columns  # that the charges read
+    double* risks
+    double best[TILE]  # each row's greatest score
+    Workspace work
 
 
 @cython.final
 cdef class Prediction:
     """One call's work, which threads share by calling it on ranges of rows.
 
-    `costs=None` is 0-1 cost. Decisions are written as items of `actions`, which holds no objects.
-    For given probabilities, `priors` is None or factors to reweigh them by, and a 1-D `out` gets
-    the class of their one column. For scores, it is the log priors.
+    `columns` are those that the pipeline's charges read. Decisions are written as items of
+    `actions`, which holds no objects. For one column of probabilities, a 1-D `out` gets its class.
     """
 
     cdef Scorer scorer
     cdef Source rows
-    cdef Costs costs
+    cdef Pipeline pipeline
+    cdef Rows columns
     cdef Output output
-    cdef const double* priors
     cdef const char* actions
     cdef char* target
     cdef Py_ssize_t n_outputs, first_output, item_size
     cdef object arrays
     cdef Arena arena
     cdef uint8_t* unseen
+    cdef readonly uint8_t has_new_group
     cdef bint is_direct
     cdef Direct direct
     cdef readonly double row_effort
@@ -36,55 +38,77 @@ cdef class Prediction:
         self,
         Scorer scorer not None,
         Source rows not None,
-        priors,
-        Costs costs,
-        cnp.ndarray actions,
+        Pipeline pipeline not None,
+        Rows columns,
         Output output,
+        cnp.ndarray actions,
         cnp.ndarray out not None,
     ):
         scorer.check(rows)
-        self.scorer, self.rows, self.costs, self.output = scorer, rows, costs, output
-        self.arrays, self.arena = (priors, actions, out), Arena()
-        self.unseen = <uint8_t*>self.arena.take(scorer.n_columns if scorer.n_codes else 0)
-        self.n_outputs = scorer.n_classes
+        pipeline.check(scorer)
+        self.scorer, self.rows, self.pipeline, self.columns = scorer, rows, pipeline, columns
+        self.output, self.arrays, self.n_outputs = output, (actions, out), scorer.n_classes
+        if scorer.n_codes:
+            self.arena = Arena()
+            self.unseen = <uint8_t*>self.arena.take(scorer.n_columns)
         self.row_effort = scorer.effort * rows.row_size + 4 * scorer.n_classes + 4
-        if priors is not None or not scorer.gives_probabilities:
-            self.priors = doubles_of(priors, scorer.n_classes)
-        if scorer.gives_probabilities and output < PROBA:
+        if pipeline.adjustment is not None:
+            self.row_effort += 4 * scorer.n_classes
+        if output < PROBA and (scorer.gives_probabilities or pipeline.adjustment is not None):
             raise ValueError("probabilities have no log scores")
         if scorer.gives_probabilities and output == PROBA and cnp.PyArray_NDIM(out) == 1:
             self.first_output, self.n_outputs = (<GivenProbabilities>scorer).positive, 1
-        if costs is not None:
-            if output < RISKS:
-                raise ValueError("this output takes no costs")
-            costs.check(scorer.n_classes, rows.n_rows)
-            self.n_outputs = costs.n_actions
-            self.row_effort += costs.n_classes * costs.n_actions / 8.0 + 2 * costs.n_cells
+        if output >= RISKS:
+            self.prepare_costs()
         if output == DECISIONS:
-            if actions is None or cnp.PyArray_ISOBJECT(actions) or actions.dtype != out.dtype:
-                raise ValueError("the output does not have the dtype of the actions")
-            self.actions = <const char*>data_of(actions, cnp.PyArray_TYPE(out), self.n_outputs)
-            self.target = <char*>data_of(out, cnp.PyArray_TYPE(out), rows.n_rows)
-            self.item_size = cnp.PyArray_ITEMSIZE(out)
-            # From about this size of a fixed cost, the general product is the faster.
-            is_small = scorer.n_classes * self.n_outputs <= 32 or (costs and costs.n_vectors)
-            if scorer.gives_probabilities and priors is None and is_small:
-                self.is_direct = plan_direct(&self.direct, <GivenProbabilities>scorer, costs, True)
-                self.direct.proba = (<Rows>rows).view
-            if self.is_direct:
-                self.row_effort = direct_effort(&self.direct)
+            self.prepare_decisions(actions, out)
         else:
             self.target = <char*>doubles_of(out, rows.n_rows * self.n_outputs)
 
+    cdef int prepare_costs(self) except -1:
+        cdef Costs costs = self.pipeline.costs
+        cdef Rows columns = self.columns
+        self.n_outputs = self.pipeline.n_actions
+        if costs is not None:
+            costs.check(self.scorer.n_classes, self.rows.n_rows)
+            self.row_effort += costs.n_classes * costs.n_actions / 8.0 + 2 * costs.n_cells
+        if self.pipeline.charges is not None:
+            self.row_effort += self.pipeline.charges.effort
+        if self.pipeline.n_columns and (
+            columns is None
+            or columns.n_rows != self.rows.n_rows
+            or columns.n_columns != self.pipeline.n_columns
+        ):
+            raise ValueError("the columns do not fit the charges")
+        return 0
+
+    cdef int prepare_decisions(self, cnp.ndarray actions, cnp.ndarray out) except -1:
+        cdef Costs costs = self.pipeline.costs
+        if actions is None or cnp.PyArray_ISOBJECT(actions) or actions.dtype != out.dtype:
+            raise ValueError("the output does not have the dtype of the actions")
+        self.actions = <const char*>data_of(actions, cnp.PyArray_TYPE(out), self.n_outputs)
+        self.target = <char*>data_of(out, cnp.PyArray_TYPE(out), self.rows.n_rows)
+        self.item_size = cnp.PyArray_ITEMSIZE(out)
+        if self.pipeline.adjustment is not None or self.pipeline.charges is not None:
+            return 0
+        # From about this size of a fixed cost, the general product is the faster.
+        is_small = self.scorer.n_classes * self.n_outputs <= 32 or (costs and costs.n_vectors)
+        if self.scorer.gives_probabilities and is_small:
+            self.is_direct = plan_direct(&self.direct, <GivenProbabilities>self.scorer, costs, True)
+            self.direct.proba = (<Rows>self.rows).view
+        if self.is_direct:
+            self.row_effort = direct_effort(&self.direct)
+        return 0
+
     def unseen_columns(self):
-        cdef Py_ssize_t j, n_flags = self.scorer.n_columns if self.scorer.n_codes else 0
+        """The scorer's columns that held a category which it does not know."""
+        cdef Py_ssize_t j, n_flags = self.scorer.n_columns if self.unseen else 0
         return [j for j in range(n_flags) if self.unseen[j]]
 
     def run(self, Py_ssize_t start, Py_ssize_t stop):
         """Return None, or (row, Fault) for the first fault."""
-        cdef Py_ssize_t count, offset = 0
         cdef Fault fault = NO_FAULT
-        cdef Workspace work
+        cdef Tile tile
         self.rows.check_range(start, stop)
         if self.is_direct:
             with nogil:
@@ -94,74 +118,101 @@ cdef class Prediction:
         if start == stop:
             return None
         cdef Arena arena = Arena()
-        work.values = arena.doubles(self.scorer.n_values * TILE)
-        work.codes = arena.ints(self.scorer.n_codes * TILE)
-        work.unseen = self.unseen
-        cdef double* scores = arena.doubles(self.scorer.width * TILE)
-        cdef double* risks = arena.doubles((self.n_outputs + PANEL) * TILE)
+        tile.work.values = arena.doubles(self.scorer.n_values * TILE)
+        tile.work.codes = arena.ints(self.scorer.n_codes * TILE)
+        tile.work.unseen = self.unseen
+        tile.scores = arena.doubles(self.scorer.width * TILE)
+        tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.n_columns) * TILE)
+        tile.columns = tile.risks + (self.n_outputs + PANEL) * TILE
+        tile.start, tile.bad_row = start, 0
         with nogil:
-            while start < stop:
-                count = min(<Py_ssize_t>TILE, stop - start)
-                work.upcoming = self.rows.upcoming(start + TILE, TILE)
-                fault = self.find_posteriors(start, count, &work, scores, &offset)
-                if not fault:
-                    fault = self.finish(start, count, &work, scores, risks, &offset)
+            while tile.start < stop:
+                tile.count = min(<Py_ssize_t>TILE, stop - tile.start)
+                tile.work.upcoming = self.rows.upcoming(tile.start + TILE, TILE)
+                fault = self.run_tile(&tile)
                 if fault:
                     break
-                start += count
-        return (start + offset, fault) if fault else None
+                tile.start += tile.count
+        return (tile.start + tile.bad_row, fault) if fault else None
 
-    cdef Fault find_posteriors(
-        self, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores, Py_ssize_t* row
-    ) noexcept nogil:
-        cdef Py_ssize_t i, n_classes = self.scorer.n_classes
-        cdef double best[TILE]
-        cdef Fault fault
-        cdef bint needs_gaps = self.scorer.squares_distances and self.output != LOG_JOINT
-        if not self.scorer.score_tile(self.rows, start, count, work, scores):
+    cdef inline Fault run_tile(self, Tile* tile) noexcept nogil:
+        cdef Fault fault = NO_FAULT
+        cdef Py_ssize_t row
+        if not self.scorer.score_tile(self.rows, tile.start, tile.count, &tile.work, tile.scores):
             return BAD_CELL
-        if self.scorer.gives_probabilities:
-            i = reweigh(scores, self.priors, n_classes) if self.priors else TILE
-            row[0] = i if i < count else 0
-            return IMPOSSIBLE if i < count else NO_FAULT
-        if not add_priors(scores, self.priors, n_classes, best):
-            for i in range(count):
-                fault = judge_scores(scores + i, TILE, n_classes, needs_gaps)
+        if not self.scorer.gives_probabilities:
+            fault = self.normalise(tile)
+        if not fault and self.pipeline.adjustment is not None:
+            row = adjust(<const WholeTile*>NULL, self.pipeline.adjustment, tile.scores)
+            if row < tile.count:
+                tile.bad_row, fault = row, IMPOSSIBLE
+        if not fault and self.output >= RISKS:
+            fault = self.weigh(tile)
+        if not fault:
+            self.write(tile)
+        return fault
+
+    cdef Fault normalise(self, Tile* tile) noexcept nogil:
+        """Add the priors, and go on to posteriors or their logs if the output needs them."""
+        cdef Py_ssize_t i, n_classes = self.scorer.n_classes
+        cdef Fault fault
+        cdef double tie = tie_of(self.scorer)
+        cdef bint needs_gaps = self.scorer.squares_distances and self.output != LOG_JOINT
+        if not add_priors(tile.scores, self.pipeline.log_priors, n_classes, tile.best):
+            for i in range(tile.count):
+                fault = judge_scores(tile.scores + i, TILE, n_classes, needs_gaps)
                 if fault and not (fault == IMPOSSIBLE and self.output == LOG_JOINT):
-                    row[0] = i
+                    tile.bad_row = i
                     return fault
         if self.output == LOG_PROBA:
-            to_log_posteriors(scores, best, n_classes)
-        elif self.costs is not None and self.costs.n_cells:
-            to_posteriors(scores, best, n_classes, True, &work.upcoming)
-        elif self.costs is not None or self.output == PROBA or self.output == RISKS:
-            to_posteriors(scores, best, n_classes, False, &work.upcoming)
+            to_log_posteriors(tile.scores, tile.best, n_classes, tie)
+        elif self.output >= RISKS and self.pipeline.may_forbid:
+            to_posteriors(tile.scores, tile.best, n_classes, tie, True, &tile.work.upcoming)
+        elif self.output != LOG_JOINT and self.pipeline.needs_posteriors(self.output):
+            to_posteriors(tile.scores, tile.best, n_classes, tie, False, &tile.work.upcoming)
         return NO_FAULT
 
-    cdef Fault finish(
-        self,
-        Py_ssize_t start,
-        Py_ssize_t count,
-        Workspace* work,
-        double* scores,
-        double* risks,
-        Py_ssize_t* row,
-    ) noexcept nogil:
+    cdef Fault weigh(self, Tile* tile) noexcept nogil:
+        """Fill the risks, unless the likeliest class is all that is asked for."""
+        if self.output == DECISIONS and self.pipeline.takes_likeliest:
+            return NO_FAULT
+        cdef Fault fault = weigh(
+            self.pipeline.costs,
+            tile.scores,
+            self.scorer.n_classes,
+            tile.start,
+            tile.count,
+            &tile.work.upcoming,
+            tile.risks,
+            &tile.bad_row,
+        )
+        if fault or self.pipeline.charges is None:
+            return fault
+        if self.pipeline.n_columns:
+            self.columns.load(tile.start, tile.count, NULL, tile.columns)
+        cdef bint is_valid = add_charges(
+            <const WholeTile*>NULL,
+            self.pipeline.charges,
+            tile.scores,
+            tile.columns,
+            tile.risks,
+            &self.has_new_group,
+        )
+        return NO_FAULT if is_valid else BAD_COST
+
+    cdef void write(self, Tile* tile) noexcept nogil:
         cdef int32_t choices[TILE]
         cdef Py_ssize_t n = self.n_outputs
-        cdef Fault fault = NO_FAULT
-        if self.costs is not None or self.output == RISKS:
-            fault = weigh(self.costs, scores, n, start, count, &work.upcoming, risks, row)
-        if fault:
-            return fault
+        cdef double* results = tile.scores + self.first_output * TILE
         if self.output != DECISIONS:
-            scores = risks if self.output == RISKS else scores + self.first_output * TILE
-            store_rows(scores, n, count, <double*>self.target + start * n)
-            return NO_FAULT
-        if self.costs is None:
-            choose(scores, n, True, choices)
+            results = tile.risks if self.output == RISKS else results
+            store_rows(results, n, tile.count, <double*>self.target + tile.start * n)
+            return
+        if not self.pipeline.takes_likeliest:
+            choose(tile.risks, n, False, choices)
+        elif self.scorer.gives_probabilities or self.pipeline.adjustment is not None:
+            choose(tile.scores, n, True, choices)
         else:
-            choose(risks, n, False, choices)
-        cdef char* labels = self.target + start * self.item_size
-        store_labels(<const int32_t*>choices, count, self.actions, self.item_size, labels)
-        return NO_FAULT
+            choose_best_score(tile.scores, tile.best, n, tie_of(self.scorer), choices)
+        cdef char* labels = self.target + tile.start * self.item_size
+        store_labels(<const int32_t*>choices, tile.count, self.actions, self.item_size, labels)

@@ -8,45 +8,46 @@ cdef tuple PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32, np.bool_
 
 
 cdef class RowPredictor:
-    """`readers` has, for each column, True if it takes numbers, else a dict from value to code.
-    It has None for a column of text that nothing reads.
-
-    A `rule` takes the place of `costs`, and of the scorer too if the row holds probabilities.
-    """
+    """Takes one row through a scorer and a pipeline. `parts` is a `predictor.RowParts`."""
 
     cdef Scorer scorer
-    cdef Costs costs
-    cdef Rule rule
+    cdef Pipeline pipeline
     cdef Arena arena
-    cdef const double* log_priors
     cdef tuple actions, readers
     cdef bint takes_numbers
-    cdef Py_ssize_t n_columns, n_classes, n_scratch, rule_start
+    cdef Py_ssize_t n_columns, n_classes, n_scratch
+    cdef const int32_t* source_places  # NULL if the scorer reads the start of the row in place
+    cdef const int32_t* charge_places
 
-    def __cinit__(
-        self, Scorer scorer, log_priors, Costs costs, tuple actions, readers, Rule rule=None, *_
-    ):
-        if scorer is None and rule is None:
-            raise ValueError("there is nothing to compile")
-        self.scorer, self.costs, self.rule, self.arena = scorer, costs, rule, Arena()
-        self.actions, self.readers, self.n_columns = actions, readers, len(readers)
-        self.takes_numbers = all([reader is True for reader in readers])
-        self.n_classes = n_actions = rule.n_classes if scorer is None else scorer.n_classes
-        if scorer is not None:
-            if len(readers) < scorer.n_columns or scorer.gives_probabilities:
-                raise ValueError("the scorer cannot be compiled")
-            self.log_priors = self.arena.copy(log_priors, scorer.n_classes)
-            self.n_scratch = scorer.width + len(actions) + PANEL + scorer.n_values + scorer.n_codes
-        if costs is not None:
-            costs.check(self.n_classes, -1)  # which no per-row costs fit
-            n_actions = costs.n_actions
-        if rule is not None:
-            if rule.n_places > len(readers) or rule.n_classes != self.n_classes:
-                raise ValueError("the rule does not fit the row")
-            n_actions, self.rule_start = rule.n_actions, self.n_scratch
-            self.n_scratch += rule.n_scratch() * LANES
-        if len(actions) != n_actions:
+    def __cinit__(self, parts, *_):
+        self.scorer, self.pipeline = <Scorer?>parts.scorer, <Pipeline?>parts.pipeline
+        self.actions, self.readers = tuple(parts.actions), tuple(parts.readers)
+        self.arena, self.n_columns = Arena(), len(self.readers)
+        self.takes_numbers = all([reader is True for reader in self.readers])
+        self.pipeline.check(self.scorer)
+        self.n_classes = self.scorer.n_classes
+        if self.pipeline.costs is not None:
+            self.pipeline.costs.check(self.n_classes, -1)  # which no per-row costs fit
+        if len(self.actions) != self.pipeline.n_actions:
             raise ValueError("the actions do not fit the costs")
+        self.source_places = self.store_places(parts.source_places, self.scorer.n_columns)
+        self.charge_places = self.store_places(parts.charge_places, self.pipeline.n_columns)
+        self.n_scratch = self.scorer.width + self.scorer.n_values + self.scorer.n_codes
+        self.n_scratch += self.pipeline.n_actions + PANEL + self.pipeline.n_columns
+        if list(parts.source_places) == list(range(self.scorer.n_columns)):
+            self.source_places = NULL
+        else:
+            self.n_scratch += self.scorer.n_columns
+
+    @cython.final
+    cdef int32_t* store_places(self, places, Py_ssize_t size) except NULL:
+        cdef Py_ssize_t j
+        cdef int32_t* stored = self.arena.ints(size)
+        if len(places) != size or not all([0 <= place < self.n_columns for place in places]):
+            raise ValueError("the rule does not fit the row")
+        for j in range(size):
+            stored[j] = places[j]
+        return stored
 
     @cython.final
     cdef Py_ssize_t solve(self, const double* row, double* proba, uint8_t* unseen) noexcept nogil:
@@ -66,34 +67,69 @@ cdef class RowPredictor:
     cdef Py_ssize_t solve_in(
         self, const double* row, double* proba, uint8_t* unseen, double* scores
     ) noexcept nogil:
+        """The steps of `Prediction.run_tile`. `scores` is the start of the scratch memory."""
         cdef Py_ssize_t k, choice = 0, n_classes = self.n_classes
+        cdef double best = -INFINITY, tie = tie_of(self.scorer)
         cdef Workspace work
-        if self.scorer is None:
-            return self.rule.solve(row, NULL, proba, unseen, scores)
+        cdef Fault fault
         work.values, work.unseen = scores + self.scorer.width, unseen
         work.codes = <int32_t*>(work.values + self.scorer.n_values)
         cdef double* risks = work.values + self.scorer.n_values + self.scorer.n_codes
-        if not self.scorer.score_row(row, &work, scores):
+        cdef double* columns = risks + self.pipeline.n_actions + PANEL
+        cdef double* gathered = columns + self.pipeline.n_columns
+        for k in range(self.scorer.n_columns if self.source_places else 0):
+            gathered[k] = row[self.source_places[k]]
+        cdef const double* values = row
+        if self.source_places:
+            values = gathered
+        if not self.scorer.score_row(values, &work, scores):
             return -<Py_ssize_t>BAD_CELL
-        for k in range(n_classes):
-            scores[k] += self.log_priors[k]
-            choice = k if scores[k] > scores[choice] else choice
-        cdef Fault fault = judge_scores(scores, 1, n_classes, self.scorer.squares_distances)
-        if fault:
-            return -<Py_ssize_t>fault
-        if self.rule is not None:
-            normalise_row(scores, n_classes, scores[choice], self.rule.forbids)
-            return self.rule.solve(row, scores, proba, unseen, scores + self.rule_start)
+        if not self.scorer.gives_probabilities:
+            for k in range(n_classes):
+                scores[k] += self.pipeline.log_priors[k]
+                best = max(best, scores[k])
+            fault = judge_scores(scores, 1, n_classes, self.scorer.squares_distances)
+            if fault:
+                return -<Py_ssize_t>fault
+            if not self.pipeline.needs_posteriors(PROBA if proba else DECISIONS):
+                while scores[choice] - best < -tie:
+                    choice += 1
+                return choice
+            normalise_row(scores, n_classes, best, tie, self.pipeline.may_forbid and not proba)
+        if self.pipeline.adjustment is not None:
+            if not adjust(<const OneRow*>NULL, self.pipeline.adjustment, scores):
+                return -<Py_ssize_t>IMPOSSIBLE
         if proba:
-            normalise_row(scores, n_classes, scores[choice], False)
             memcpy(proba, scores, n_classes * sizeof(double))
             return 0
-        if self.costs is None:
+        return self.decide(row, scores, columns, risks, unseen)
+
+    @cython.final
+    cdef inline Py_ssize_t decide(
+        self,
+        const double* row,
+        const double* proba,
+        double* columns,
+        double* risks,
+        uint8_t* unseen,
+    ) noexcept nogil:
+        cdef Py_ssize_t k, choice = 0
+        if self.pipeline.takes_likeliest:
+            for k in range(1, self.n_classes):
+                choice = k if proba[k] > proba[choice] else choice
             return choice
-        normalise_row(scores, n_classes, scores[choice], self.costs.n_cells > 0)
-        self.costs.weigh_row(scores, risks)
-        choice = 0
-        for k in range(1, self.costs.n_actions):
+        if self.pipeline.costs is None:
+            weigh_zero_one(<const OneRow*>NULL, proba, self.n_classes, risks)
+        else:
+            self.pipeline.costs.weigh_row(proba, risks)
+        for k in range(self.pipeline.n_columns):
+            columns[k] = row[self.charge_places[k]]
+        if self.pipeline.charges is not None:
+            if not add_charges(
+                <const OneRow*>NULL, self.pipeline.charges, proba, columns, risks, unseen
+            ):
+                return -<Py_ssize_t>BAD_CELL
+        for k in range(1, self.pipeline.n_actions):
             choice = k if risks[k] < risks[choice] else choice
         return choice if risks[choice] < INFINITY else -<Py_ssize_t>NO_ACTION
 
@@ -173,22 +209,6 @@ cdef class RowPredictor:
 
     def _addresses(self):
         return <size_t>&decide_row, <size_t><PyObject*>self
-
-
-cdef inline void normalise_row(
-    double* scores, Py_ssize_t n_classes, double best, bint keep_possible
-) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double total = 0
-    for k in range(n_classes, round_up(n_classes, LANES)):
-        scores[k] = -INFINITY
-    for k from 0 <= k < n_classes by LANES:
-        v_store(scores + k, odds_of(v_load(scores + k), v_fill(best), keep_possible))
-    for k in range(n_classes):
-        total += scores[k]
-    total = 1 / total
-    for k in range(n_classes):
-        scores[k] *= total
 
 
 cdef Py_ssize_t decide_row(

@@ -1,8 +1,9 @@
-# `decide` on a few rows of plain arrays, with no work in Python. Whatever is not answered here goes
-# the general way, which words every error and warning.
+# `decide` and `predict` on a few rows of plain arrays, with no work in Python. Whatever is not
+# answered here goes the general way, which words every error and warning.
 
 cdef enum:
     MOST_SMALL_CELLS = 50_000  # more would hold the GIL too long, and may repay a thread
+    MOST_SMALL_EFFORT = 800_000  # cycles, beyond which a second thread helps
 
 
 cdef extern from "numpy/arrayobject.h":
@@ -35,15 +36,19 @@ cdef inline View view_matrix(cnp.ndarray proba, Strided* columns) noexcept:
     return view_of(columns, n_columns)
 
 
+cdef inline cnp.ndarray empty_like_items(cnp.ndarray items, cnp.npy_intp n_rows):
+    dtype = <object>cnp.PyArray_DESCR(items)
+    Py_INCREF(dtype)  # the next call takes a reference
+    return PyArray_Empty(1, &n_rows, <PyArray_Descr*>dtype, 0)
+
+
 cdef object choose_all(const Direct* direct, cnp.npy_intp n_rows, cnp.ndarray actions):
     cdef cnp.ndarray out
     cdef const char* labels = NULL
     if actions is None or cnp.PyArray_ISOBJECT(actions):
         out = cnp.PyArray_EMPTY(1, &n_rows, cnp.NPY_INT64, 0)
     else:
-        labels, dtype = cnp.PyArray_BYTES(actions), <object>cnp.PyArray_DESCR(actions)
-        Py_INCREF(dtype)  # the next call takes a reference
-        out = PyArray_Empty(1, &n_rows, <PyArray_Descr*>dtype, 0)
+        labels, out = cnp.PyArray_BYTES(actions), empty_like_items(actions, n_rows)
     cdef Py_ssize_t size = cnp.PyArray_ITEMSIZE(out)
     if choose_directly(direct, 0, n_rows, labels, size, cnp.PyArray_BYTES(out)) < n_rows:
         return None
@@ -64,7 +69,7 @@ cdef class Precedent:
     """A call that went well, which others with the same cost and classes can follow."""
 
     cdef GivenProbabilities given
-    cdef Costs costs
+    cdef Pipeline pipeline
     cdef cnp.ndarray actions
     cdef object classes, positive
     cdef bint indices, is_direct
@@ -77,7 +82,8 @@ cdef class Precedent:
             raise ValueError("the actions do not fit the costs")
         if costs is not None:
             costs.check(given.n_classes, -1)  # which no per-row costs fit
-        self.given, self.costs, self.actions = given, costs, np.ascontiguousarray(actions)
+        self.given, self.actions = given, np.ascontiguousarray(actions)
+        self.pipeline = Pipeline(given.n_classes, None, None, costs)
         self.classes, self.positive, self.indices = signature_of(classes), positive, indices
         self.is_direct = plan_direct(&self.direct, given, costs, True)
 
@@ -98,7 +104,7 @@ cdef class Precedent:
             return None
         rows = Rows([proba] if self.given.is_single else proba)
         out = np.empty(len(proba), self.actions.dtype)
-        job = Prediction(self.given, rows, None, self.costs, self.actions, DECISIONS, out)
+        job = Prediction(self.given, rows, self.pipeline, None, DECISIONS, self.actions, out)
         return None if job.run(0, len(proba)) else out
 
 
@@ -138,3 +144,56 @@ def decide_small(proba, cost, classes, positive, bint indices, /):
     if type(precedent) is not Precedent:
         return None
     return (<Precedent>precedent).follow(proba, classes, positive, indices)
+
+
+@cython.final
+cdef class ArrayCall:
+    """A rule's run on a small matrix of floats, with no work in Python.
+
+    `source` and `charged` are the positions of the columns for the scorer and for the charges.
+    """
+
+    cdef Scorer scorer
+    cdef Pipeline pipeline
+    cdef tuple source, charged
+    cdef cnp.ndarray actions, written  # the labels, and what the kernel writes for them
+
+    def __cinit__(
+        self, Scorer scorer not None, Pipeline pipeline not None, source, charged, actions
+    ):
+        self.scorer, self.pipeline = scorer, pipeline
+        self.source, self.charged = tuple(source), tuple(charged)
+        self.actions = self.written = np.ascontiguousarray(actions)
+        if cnp.PyArray_ISOBJECT(self.actions):
+            self.written = np.arange(len(actions))
+
+    def run(self, cnp.ndarray X not None, Output output, /):
+        """The output, or None if the rows are many, or need an error or a warning."""
+        cdef cnp.npy_intp shape[2]
+        cdef cnp.ndarray out
+        cdef Rows columns = None
+        cdef bint has_scores = not self.scorer.gives_probabilities
+        if output < PROBA and not (has_scores and self.pipeline.adjustment is None):
+            return None
+        if cnp.PyArray_NDIM(X) != 2 or not 0 < cnp.PyArray_SIZE(X) <= MOST_SMALL_CELLS:
+            return None
+        shape[0] = cnp.PyArray_DIM(X, 0)
+        shape[1] = self.pipeline.n_actions if output == RISKS else self.pipeline.n_classes
+        if shape[0] * max(self.pipeline.n_actions, self.pipeline.n_classes) > MOST_SMALL_CELLS:
+            return None
+        if output == DECISIONS:
+            out = empty_like_items(self.written, shape[0])
+        else:
+            out = cnp.PyArray_EMPTY(2, shape, cnp.NPY_DOUBLE, 0)
+        if output >= RISKS and self.charged:
+            columns = Rows(X, self.charged)
+        cdef Prediction job = Prediction(
+            self.scorer, Rows(X, self.source), self.pipeline, columns, output, self.written, out
+        )
+        if job.row_effort * shape[0] > MOST_SMALL_EFFORT or job.run(0, shape[0]) is not None:
+            return None
+        if job.has_new_group or (job.unseen and job.unseen_columns()):
+            return None
+        if output == DECISIONS and self.written is not self.actions:
+            return self.actions.take(out)
+        return out

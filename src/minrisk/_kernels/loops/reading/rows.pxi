@@ -127,15 +127,18 @@ cdef class Source:
 
 @cython.final
 cdef class Rows(Source):
-    """A view of a 2-D array, or of a list of 1-D arrays as columns."""
+    """A view of a 2-D array, or of a list of 1-D arrays as columns.
+
+    `chosen` picks some columns of a 2-D array, in any order.
+    """
 
     cdef Strided* columns
     cdef View view
     cdef bint row_major
     cdef object arrays
 
-    def __cinit__(self, source):
-        cdef Py_ssize_t j
+    def __cinit__(self, source, tuple chosen=None):
+        cdef Py_ssize_t j, position
         cdef cnp.ndarray array
         cdef bint is_matrix = not isinstance(source, list)
         self.arrays = [readable(<cnp.ndarray?>part) for part in ([source] if is_matrix else source)]
@@ -144,11 +147,20 @@ cdef class Rows(Source):
             raise ValueError("a matrix must be 2-D")
         self.n_rows = len(array)
         self.n_columns = cnp.PyArray_DIM(array, 1) if is_matrix else len(source)
+        if chosen is not None:
+            self.n_columns = len(chosen)
         self.row_size = self.n_columns
         self.columns = <Strided*>calloc(<size_t>self.n_columns + 1, sizeof(Strided))
         if not self.columns:
             raise MemoryError()
-        if is_matrix:
+        if chosen is not None:
+            for j in range(self.n_columns):
+                position = chosen[j]
+                if not (is_matrix and 0 <= position < cnp.PyArray_DIM(array, 1)):
+                    raise ValueError("a chosen column does not exist")
+                self.columns[j] = first_column(array)
+                self.columns[j].data += position * cnp.PyArray_STRIDE(array, 1)
+        elif is_matrix:
             self.columns[0] = first_column(array)
             for j in range(1, self.n_columns):
                 self.columns[j] = self.columns[0]

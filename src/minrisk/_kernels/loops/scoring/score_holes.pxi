@@ -36,7 +36,7 @@ cdef inline void project_out(
 
 
 @cython.final
-cdef class HoledScorer(Scorer):
+cdef class IncompleteScorer(Scorer):
     """`complete` scores the rows that have every cell, and a `Quadratic` term the others.
 
     With `is_linear` one root serves all classes, and the part that they share is left out.

@@ -13,6 +13,9 @@ cpdef enum Fault:
 # Of a row's sum. The last digit allows for the rounding of the sum itself.
 cdef double TOLERANCE = 1.001e-3
 SUM_TOLERANCE = TOLERANCE
+# How far arithmetic in float32 takes a probability past 0 or 1.
+cdef double MOST_OVERSHOOT = 2.5e-7
+OVERSHOOT = MOST_OVERSHOOT
 
 cdef struct Workspace:
     double* values  # n_values for each row of a tile, or for the one row
@@ -79,28 +82,69 @@ cdef class GivenScores(Scorer):
 
 @cython.final
 cdef class GivenProbabilities(Scorer):
-    """Rows that already are posteriors. With `lone_class`, one column holds that class of two."""
+    """Rows that already are posteriors. The class `remainder` has no column, and gets the rest."""
 
-    cdef bint is_single
-    cdef Py_ssize_t positive
+    cdef Py_ssize_t remainder  # or -1
+    cdef bint is_single  # one column serves two classes
+    cdef Py_ssize_t positive  # the class of that column
 
-    def __init__(self, Py_ssize_t n_classes, lone_class=None):
-        self.is_single, self.positive = lone_class is not None, lone_class or 0
-        if self.is_single and (n_classes != 2 or lone_class not in (0, 1)):
-            raise ValueError("a single column serves two classes")
-        self.prepare(1 if self.is_single else n_classes, n_classes, 1)
+    def __init__(self, Py_ssize_t n_classes, remainder=None):
+        if remainder is not None and not 0 <= remainder < n_classes:
+            raise ValueError("the remainder is not a class")
+        self.prepare(n_classes - (remainder is not None), n_classes, 1)
+        self.remainder = -1 if remainder is None else remainder
+        self.is_single = n_classes == 2 and remainder is not None
+        self.positive = 1 - self.remainder if self.is_single else 0
         self.n_values, self.gives_probabilities = 0, True
 
     cdef bint score_tile(
         self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
+        cdef Py_ssize_t j
+        if self.remainder < 0:
+            (<Rows>rows).load(start, count, NULL, scores)
+            return self.sums_to_one(scores)
+        for j in range(self.n_columns):
+            load_column(
+                (<Rows>rows).columns + j, start, count, scores + (j + (j >= self.remainder)) * TILE
+            )
+        return self.fill_remainder(scores)
+
+    cdef bint score_row(self, const double* row, Workspace* work, double* scores) noexcept nogil:
+        """A value that rounding took just past 0 or 1 is put back, as that of a batch would be."""
+        cdef Py_ssize_t j, k
+        cdef double p, total = 0, most = 1 + TOLERANCE if self.remainder < 0 else 1
+        for j in range(self.n_columns):
+            p, k = row[j], j + (0 <= self.remainder <= j)
+            if not -MOST_OVERSHOOT <= p <= most + MOST_OVERSHOOT:
+                return False
+            scores[k] = min(max(p, 0.0), most)
+            total += scores[k]
+        if self.remainder < 0:
+            return 1 - TOLERANCE <= total <= 1 + TOLERANCE
+        scores[self.remainder] = max(1 - total, 0.0)
+        return total <= 1 + TOLERANCE
+
+    cdef inline bint fill_remainder(self, double* scores) noexcept nogil:
+        """Also says whether the given probabilities are valid."""
+        cdef Py_ssize_t i, k
+        cdef vec p, total, valid = v_true()
+        for i from 0 <= i < TILE by LANES:
+            total = v_fill(0)
+            for k in range(self.n_classes):
+                if k != self.remainder:
+                    p = v_load(scores + k * TILE + i)
+                    total, valid = v_add(total, p), v_keep(valid, v_within(p, 0, 1))
+            valid = v_keep(valid, v_less_equal(total, v_fill(1 + TOLERANCE)))
+            v_store(scores + self.remainder * TILE + i, v_max(v_sub(v_fill(1), total), v_fill(0)))
+        return v_all(valid)
+
+    cdef inline bint sums_to_one(self, const double* scores) noexcept nogil:
+        """Whether every row does, within the tolerance, and has nothing negative."""
         cdef Py_ssize_t i, k, v
         cdef vec p, valid = v_true()
         cdef vec total[STRIP]
         cdef vec least[STRIP]
-        (<Rows>rows).load(start, count, NULL, scores + self.positive * TILE)
-        for i in range(TILE if self.is_single else 0):
-            scores[(1 - self.positive) * TILE + i] = 1 - scores[self.positive * TILE + i]
         for i from 0 <= i < TILE by STRIP * LANES:
             for v in range(STRIP):
                 total[v] = least[v] = v_fill(0)

@@ -4,26 +4,42 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
-from ..._formula import Counts
-from ..._inputs.arrays import deliver, direct_target
-from ..._inputs.columns import as_array
-from ..._inputs.frames import named_index
-from ..._inputs.schema import Schema
-from ..._inputs.table import Table, read_table
-from ..._kernels import isa
-from ..._kernels.baseline import Scorer
-from ..._kernels.types import Array, Floats
-from ..._rules.rule import build_rule
-from .fitted import FittedModel
+from .._costs.table import per_row_error
+from .._inputs.arrays import deliver, direct_target
+from .._inputs.columns import as_array
+from .._inputs.frames import named_index
+from .._inputs.messages import show
+from .._inputs.schema import Schema
+from .._inputs.table import Table, read_table
+from .._kernels import isa
+from .._kernels.baseline import Pipeline, Scorer
+from .._kernels.types import Array, Floats
+from .formula_source import FormulaSource
+from .rule import Rule
 
 if TYPE_CHECKING:
-    from ..._kernels.baseline import RowPredictor
+    from .._kernels.baseline import RowPredictor
 else:
     RowPredictor = isa.loops.RowPredictor
+
+
+class RowParts(NamedTuple):
+    """What the kernel needs to take one row through a rule. A place is a position in the row.
+
+    For each place, `readers` has True if it takes numbers, None for text that nothing reads, and
+    else a dict from each value to its code.
+    """
+
+    scorer: Scorer
+    pipeline: Pipeline
+    source_places: list[int]
+    charge_places: list[int]
+    actions: list[Any]
+    readers: list[Any]
 
 
 class Predictor(RowPredictor):
@@ -42,11 +58,11 @@ class Predictor(RowPredictor):
     _model: Any
     _schema: Schema
 
-    def __init__(self, *parts: Any) -> None:
+    def __init__(self, parts: RowParts, schema: Schema, model: Any) -> None:
         if hasattr(self, "_model"):
             self._refuse()
-        object.__setattr__(self, "_model", parts[-1])
-        object.__setattr__(self, "_schema", parts[-2])
+        object.__setattr__(self, "_model", model)
+        object.__setattr__(self, "_schema", schema)
 
     @property
     def classes_(self) -> Array:
@@ -118,42 +134,48 @@ class Predictor(RowPredictor):
         return f"{self._model!r}.compile()"
 
 
-def compilable(fitted: FittedModel) -> tuple[Scorer, list[Any]]:
-    """The model's kernel, and how each column is read.
-
-    That is True for numbers, None for text that is ignored, and else each value's code.
-    """
-    likelihood = fitted.likelihood
-    likelihood.check_is_plain("compiled")
-    if any(isinstance(term, Counts) for term in likelihood.formula.terms):
-        name = type(fitted.params).__name__
-        raise TypeError(f"{name} cannot be compiled; call predict on a sparse row instead")
-    return likelihood.scorer, [
-        None
-        if content == "text" and axis.kind == "blank"
-        else axis.positions or (True if content in ("number", "empty") else {})
-        for axis, content in zip(likelihood.axes, fitted.schema.contents, strict=True)
-    ]
+def compile_rule(rule: Rule, model: Any) -> Predictor:
+    """`model` has this rule, and answers the rows that need a conversion, a warning or an error."""
+    parts = row_parts(rule)
+    return Predictor(parts, Schema(("number",) * len(parts.readers), rule.inputs.row_names), model)
 
 
-def check_read_as_numbers(places: list[int], readers: list[Any], schema: Schema) -> None:
-    for j in places:
-        if readers[j] is not True:
-            raise ValueError(
-                f"{schema.place(j)} is compiled as codes, so no cost or weight can read it"
-            )
-
-
-def compile_model(model: Any, fitted: FittedModel) -> Predictor:
-    """`model` answers the rows that need a conversion, a warning or an error."""
-    (scorer, readers), schema, rule = compilable(fitted), fitted.schema, None
-    costs = fitted.costs
-    if costs is not None and costs.vectors and not costs.has_arrays:
-        rule, used = build_rule(costs, lambda key: schema.position(key, "cost"))
-        check_read_as_numbers(used, readers, schema)
+def row_parts(rule: Rule) -> RowParts:
+    """Refuses a rule that cannot run on a row of numbers alone."""
+    if rule.costs.has_arrays:
+        raise per_row_error("compile")
+    source, inputs = rule.source, rule.inputs
+    source.check_is_plain("compiled")
+    readers: list[Any] = [True] * len(inputs.columns)
+    if isinstance(source, FormulaSource):
+        scorer, source_places = source.scoring.scorer, list(range(source.scoring.formula.n_columns))
+        readers[: len(source_places)] = _formula_readers(source)
     else:
-        costs = fitted.fixed_costs("compile")
-    kernel, actions = None if rule else costs.kernel, tuple(costs.actions.tolist())
-    return Predictor(
-        scorer, fitted.log_priors, kernel, actions, tuple(readers), rule, schema, model
-    )
+        found = source.array_scorer()
+        assert found is not None
+        scorer, source_places = found
+    for key, groups in rule.group_readers.items():
+        readers[inputs.place_of(key)] = groups.positions or readers[inputs.place_of(key)]
+    charge_places = list(map(inputs.place_of, rule.charge_keys))
+    products = (product for charge in rule.charges for product in charge.products)
+    for place in {charge_places[j] for product in products for j in product.columns}:
+        if readers[place] is not True:
+            raise ValueError(
+                f"column {show(inputs.columns[place])} is compiled as codes, so no cost or weight "
+                "can read it"
+            )
+    actions = rule.actions.tolist()
+    return RowParts(scorer, rule.pipeline, source_places, charge_places, actions, readers)
+
+
+def _formula_readers(source: FormulaSource) -> list[Any]:
+    if source.scoring.takes_sparse:
+        raise TypeError(f"{source.owner} cannot be compiled; call predict on a sparse row instead")
+    assert source.schema is not None
+    readers: list[Any] = []
+    for axis, content in zip(source.scoring.axes, source.schema.contents, strict=True):
+        if content == "text" and axis.kind == "blank":
+            readers.append(None)
+        else:
+            readers.append(axis.positions or (True if content in ("number", "empty") else {}))
+    return readers

@@ -1,0 +1,149 @@
+# What actions cost beyond the cost matrix: cells that read columns, and the prices of limits.
+
+cdef struct Charge:
+    Py_ssize_t action
+    Py_ssize_t true_class  # whose probability weighs the charge, or -1 for every row in full
+    Py_ssize_t first_product, end_product
+    double least  # that the sum of the products may be
+    double price  # of a row whose group is not known, and of every row if there are no groups
+    Py_ssize_t coder  # of the groups, or -1
+    const double* group_prices  # by code, and NaN where a group has none
+
+
+@cython.final
+cdef class Charges:
+    """Each of `charges` is a `_steps.Charge`, whose columns are positions among `n_columns`."""
+
+    cdef Arena arena
+    cdef readonly Py_ssize_t n_classes, n_actions, n_columns, effort
+    cdef Py_ssize_t n_charges
+    cdef Charge* charges
+    cdef double* coefficients  # of each product
+    cdef int32_t* first_factor  # of each product, in `factors`
+    cdef int32_t* factors
+    cdef Encoder groups
+
+    def __cinit__(self, Py_ssize_t n_classes, Py_ssize_t n_actions, Py_ssize_t n_columns, charges):
+        cdef Py_ssize_t c, n_products = 0, n_coders = 0
+        cdef Charge* charge
+        self.n_classes, self.n_actions, self.n_columns = n_classes, n_actions, n_columns
+        self.arena, self.n_charges = Arena(), len(charges)
+        self.store_products([product for given in charges for product in given.products])
+        self.groups = Encoder([given.groups for given in charges if given.groups], n_columns)
+        self.charges = <Charge*>self.arena.take(self.n_charges * sizeof(Charge))
+        for c, given in enumerate(charges):
+            charge = self.charges + c
+            charge.action = given.action
+            charge.true_class = -1 if given.true_class is None else given.true_class
+            if not (0 <= charge.action < n_actions and -1 <= charge.true_class < n_classes):
+                raise ValueError("a charge lies outside the cost matrix")
+            charge.first_product = n_products
+            n_products += len(given.products)
+            charge.end_product, charge.coder = n_products, -1
+            charge.least = -LARGEST if given.prices is None else 0
+            charge.price = 1 if given.prices is None else np.nanmax(given.prices)
+            if given.groups:
+                charge.coder, n_coders = n_coders, n_coders + 1
+                charge.group_prices = self.arena.copy(given.prices, given.groups.size + 1)
+
+    cdef int store_products(self, list products) except -1:
+        cdef Py_ssize_t p, n_factors = 0
+        self.coefficients = self.arena.doubles(len(products))
+        self.first_factor = self.arena.ints(len(products) + 1)
+        self.factors = self.arena.ints(sum([len(columns) for _, columns in products]))
+        for p, (coefficient, columns) in enumerate(products):
+            for column in columns:
+                if not 0 <= column < self.n_columns:
+                    raise ValueError("a product names a column that does not exist")
+                self.factors[n_factors] = column
+                n_factors += 1
+            self.coefficients[p], self.first_factor[p + 1] = coefficient, <int32_t>n_factors
+        self.effort = 2 * self.n_charges + len(products) + n_factors
+        return 0
+
+
+cdef inline bint add_charges(
+    const Shape* shape,
+    Charges charges,
+    const double* proba,
+    const double* columns,
+    double* risks,
+    uint8_t* has_new_group,
+) noexcept nogil:
+    """Add to a block of risks, and say whether every charge was valid."""
+    cdef Py_ssize_t c, i, action, true_class
+    cdef const Charge* charge
+    cdef double amounts[TILE]
+    cdef double prices[TILE]
+    cdef double least
+    cdef bint has_groups
+    cdef vec amount, price, valid = v_true()
+    for c in range(charges.n_charges):
+        charge = charges.charges + c
+        action, true_class, least = charge.action, charge.true_class, charge.least
+        price, has_groups = v_fill(charge.price), charge.coder >= 0
+        sum_products(shape, charges, charge, columns, amounts)
+        if has_groups:
+            if not find_group_prices(shape, charges, charge, columns, prices, has_new_group):
+                return False
+        for i from 0 <= i < rows_in(shape) by LANES:
+            amount = fetch(shape, amounts, 0, i)
+            valid = v_keep(valid, v_within(amount, least, LARGEST))
+            amount = v_mul(amount, fetch(shape, prices, 0, i) if has_groups else price)
+            if true_class >= 0:
+                amount = v_mul(fetch(shape, proba, true_class, i), amount)
+            put(shape, risks, action, i, v_add(fetch(shape, risks, action, i), amount))
+    return v_all(valid)
+
+
+cdef inline void sum_products(
+    const Shape* shape, Charges charges, const Charge* charge, const double* columns, double* sums
+) noexcept nogil:
+    cdef Py_ssize_t p, f, i, first, end, n_rows = rows_in(shape)
+    cdef double product[TILE]
+    cdef double* target
+    cdef const double* column
+    cdef double coefficient
+    if charge.first_product == charge.end_product:
+        memset(sums, 0, n_rows * sizeof(double))
+    for p in range(charge.first_product, charge.end_product):
+        target = sums if p == charge.first_product else product
+        coefficient = charges.coefficients[p]
+        first, end = charges.first_factor[p], charges.first_factor[p + 1]
+        if first == end:
+            for i in range(n_rows):
+                target[i] = coefficient
+        for f in range(first, end):
+            column = columns + charges.factors[f] * n_rows
+            if f == first:
+                for i in range(n_rows):
+                    target[i] = coefficient * column[i]
+            else:
+                for i in range(n_rows):
+                    target[i] *= column[i]
+        if target != sums:
+            for i in range(n_rows):
+                sums[i] += product[i]
+
+
+cdef inline bint find_group_prices(
+    const Shape* shape,
+    Charges charges,
+    const Charge* charge,
+    const double* columns,
+    double* prices,
+    uint8_t* has_new_group,
+) noexcept nogil:
+    """A group without a price gets the highest. Says whether no value was infinite."""
+    cdef Py_ssize_t i
+    cdef const Coder* coder = charges.groups.coders + charge.coder
+    cdef const double* values = columns + coder.source * rows_in(shape)
+    cdef int32_t code
+    for i in range(rows_in(shape)):
+        if fabs(values[i]) == INFINITY:
+            return False
+        code = search_one(coder, values[i])
+        prices[i] = charge.group_prices[coder.n_codes if code == UNSEEN else code]
+        if prices[i] != prices[i]:
+            has_new_group[0], prices[i] = 1, charge.price
+    return True

@@ -1,0 +1,170 @@
+"""The base of every model, wrapper and policy: all its answers come from its rule."""
+
+from __future__ import annotations
+
+import copy
+from abc import ABC, abstractmethod
+from typing import Any
+
+from .._costs.cost import ZERO_ONE
+from .._decision.risks import check_has_weight, model_risk, place_classes
+from .._inputs.alignment import check_aligned
+from .._inputs.labels import read_target
+from .._kernels.prediction import DECISIONS, LOG_PROBA, PROBA, RISKS
+from .._kernels.types import Array, Floats
+from .estimator import Estimator
+from .formula_source import FormulaSource
+from .inputs import Inputs
+from .predictor import Predictor, compile_rule
+from .rule import Rule
+from .run import run
+from .sources import ClassifierSource, Source
+
+
+class Decider(Estimator, ABC):
+    """A subclass gives its rule, and gets `predict`, its kin, `score` and `compile`."""
+
+    @abstractmethod
+    def _rule(self, purpose: str) -> Rule:
+        """The rule, which must not belong to particular rows. `purpose` names the call if so."""
+
+    def _rule_for(self, X: Any) -> Rule:
+        """The rule for these rows, on which its cost may depend."""
+        return self._rule("predict")
+
+    def _unpriced_rule_for(self, X: Any) -> Rule:
+        """The same with only the costs that someone pays."""
+        return self._rule_for(X)
+
+    def _posterior_rule(self) -> Rule:
+        """A rule with the same probabilities, which works even where the cost does not."""
+        return self._rule("predict_proba")
+
+    def _source_estimator(self) -> Any:
+        """The estimator that its probabilities come from, which may be itself, or None."""
+        return self
+
+    @abstractmethod
+    def _stated_priors(self) -> dict[Any, float] | None:
+        """The class shares of the population that it decides for, if the user gave them."""
+
+    def predict(self, X: Any) -> Array:
+        """For each row of `X`, the action of least expected cost, with the prices of any limits.
+
+        >>> X = np.array([[0.1], [0.6], [0.9]])
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
+        >>> policy.predict(X).tolist()
+        ['legit', 'fraud', 'fraud']
+        """
+        return run(self._rule_for(X), X, DECISIONS)
+
+    def predict_risk(self, X: Any) -> Floats:
+        """The true expected cost of each action for each row of `X`: nobody pays a price.
+
+        >>> X = np.array([[0.1], [0.6], [0.9]])
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
+        >>> policy.predict_risk([[0.25]]).tolist()
+        [[0.75, 0.25]]
+        """
+        return run(self._unpriced_rule_for(X), X, RISKS)
+
+    def predict_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
+        """P(y|x) for each row of `X`, in the order of `classes_`, written to `out` if given.
+
+        >>> counts = {"fraud": [1, 3], "legit": [9, 1]}  # below 100, and from 100
+        >>> model = minrisk.HistogramBayes.from_counts(counts, bins=[100])
+        >>> model.predict_proba([[500]]).round(2).tolist()
+        [[0.75, 0.25]]
+        """
+        return run(self._posterior_rule(), X, PROBA, out)
+
+    def predict_log_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
+        """log P(y|x) for each row of `X`, written to `out` if given.
+
+        >>> model = minrisk.LDA.from_params(means=[[0], [2]], covariance=[[1]])
+        >>> model.predict_log_proba([[-1000]]).round().tolist()  # too small for predict_proba
+        [[0.0, -2002.0]]
+        """
+        return run(self._posterior_rule(), X, LOG_PROBA, out)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """1 minus the mean cost of `predict` on `X` and `y`, which by default is the accuracy.
+
+        With `priors`, the rows are reweighed to those class shares. `sample_weight` says how much
+        each row matters.
+
+        >>> model = minrisk.NaiveBayes().fit([["web"], ["shop"]], ["fraud", "legit"])
+        >>> model.score([["web"], ["web"]], ["fraud", "legit"])
+        0.5
+        """
+        check_aligned(X=X, y=y, sample_weight=sample_weight)
+        rule, priors = self._rule_for(X), self._stated_priors()
+        costs = self._unpriced_rule_for(X).costs if rule.bans else rule.costs
+        if costs.constants is None and priors is None:  # a class that it never saw is a mistake
+            decisions = run(rule, X, DECISIONS)
+            return 1 - model_risk(y, decisions, ZERO_ONE, rule.classes, None, None, sample_weight)
+        X = rule.inputs.read(X)
+        choices = run(rule, X, DECISIONS, positions=True)
+        target = read_target(y, sample_weight, len(choices))
+        check_has_weight(target.weights, len(choices))
+        truth, weights = place_classes(target, costs, priors)
+        costs = costs.bind(rule.inputs.picker(X)) if costs.columns else costs
+        return 1 - costs.mean_paid(truth, choices, weights)
+
+    def compile(self) -> Predictor:
+        """An immutable, thread-safe `Predictor` that decides one row at a time.
+
+        A policy's row holds the values of its `columns_`.
+
+        >>> model = minrisk.NaiveBayes().fit([["web"], ["shop"]], ["fraud", "legit"])
+        >>> model.compile().predict(["web"])
+        'fraud'
+        """
+        twin = copy.copy(self)  # which no other thread's batch can reach
+        return compile_rule(twin._rule("compile"), twin)
+
+
+def rule_of(model: Any, purpose: str) -> Rule:
+    """The rule of a fitted model, wrapper or policy, for the call named `purpose`."""
+    return _decider(model)._rule(purpose)
+
+
+def rule_for(model: Any, X: Any) -> Rule:
+    """The same for the rows `X`, on which the cost may depend."""
+    return _decider(model)._rule_for(X)
+
+
+def posterior_rule_of(model: Any) -> Rule:
+    """The same where only the probabilities matter."""
+    return _decider(model)._posterior_rule()
+
+
+def source_of(estimator: Any, role: str) -> Source:
+    """The formula of a fitted minrisk model, and else a source that calls `predict_proba`."""
+    if getattr(type(estimator), "predict_proba", None) is Decider.predict_proba:
+        rule = posterior_rule_of(estimator)
+        is_bare = type(rule.inputs) is Inputs and rule.calibration is None
+        if is_bare and isinstance(rule.source, FormulaSource):
+            return rule.source
+    return ClassifierSource(estimator, role)
+
+
+def source_estimator(model: Any) -> Any:
+    """The estimator at the bottom of any policies and wrappers, or None if there is none."""
+    while isinstance(model, Decider) and (inner := model._source_estimator()) is not model:
+        model = inner
+    return model
+
+
+def _decider(model: Any) -> Decider:
+    if isinstance(model, Decider):
+        return model
+    raise TypeError(
+        f"model must be a minrisk model or a Policy, not {describe(model)}; make another "
+        "library's classifier the source of a Policy"
+    )
+
+
+def describe(model: Any) -> str:
+    """What an error calls an object that was passed as a model."""
+    return f"the class {model.__name__} itself" if isinstance(model, type) else type(model).__name__

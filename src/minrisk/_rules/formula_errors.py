@@ -1,0 +1,94 @@
+"""Say why a formula's kernel stopped at a row."""
+
+import numpy as np
+
+from .._formula import (
+    Computed,
+    Counts,
+    Diagonal,
+    Formula,
+    Linear,
+    Lookup,
+    Quadratic,
+    Questions,
+    Rates,
+)
+from .._inputs.errors import (
+    count_error,
+    first_infinity,
+    incomplete_error,
+    infinity_error,
+    poisson_error,
+)
+from .._inputs.table import Table
+from .._kernels.baseline import Fault
+from .._kernels.types import Floats, KernelFault
+
+TOO_FAR = "it is too far from the training data for float64"
+WHY_IMPOSSIBLE = {
+    Lookup: "with alpha=0 each class rules out one of its values",
+    Counts: "with alpha=0 each class rules out one of its columns",
+    Rates: "with alpha=0 each class has a rate of 0 for one of its counts",
+    Computed: "no distribution of a class with a prior above 0 can give it",
+}
+
+
+def counted_columns(formula: Formula) -> list[int]:
+    """The Poisson columns, which hold whole numbers."""
+    return [j for term in formula.terms if isinstance(term, Rates) for j in term.columns]
+
+
+def _finite_columns(formula: Formula) -> list[int]:
+    """The columns that refuse an infinity. In a binned one, it falls in an outer bin."""
+    columns: list[int] = []
+    for term in formula.terms:
+        if isinstance(term, Lookup | Questions):
+            columns += [coding.column for coding in term.codings if coding.is_categorical]
+        elif isinstance(term, Diagonal | Rates):
+            columns += term.columns
+        else:
+            return list(range(formula.n_columns))
+    return columns
+
+
+def check_cells(formula: Formula, table: Table) -> None:
+    """Refuse the infinities and the counts that the kernel would."""
+    finite, counted = _finite_columns(formula), counted_columns(formula)
+    if first_infinity(table, 0, finite):
+        raise infinity_error(table, 0, finite)
+    if counted and (error := poisson_error(table, counted)):
+        raise error
+
+
+def fault_error(
+    formula: Formula, table: Table, fault: KernelFault, allows_missing: bool
+) -> ValueError:
+    """The error for a fault of the kernel on this table."""
+    kinds, row = list(dict.fromkeys(map(type, formula.terms))), fault.row
+    if fault.fault == Fault.IMPOSSIBLE:
+        why = ", or ".join(WHY_IMPOSSIBLE.get(kind, TOO_FAR) for kind in kinds)
+        return ValueError(f"row {row} of X is impossible under every class: {why}")
+    if fault.fault == Fault.OUT_OF_RANGE:
+        return ValueError(
+            f"row {row} of X is too far from the training data for float64 to tell the classes "
+            "apart"
+        )
+    if Counts in kinds:
+        return count_error(table, row)
+    if (counted := counted_columns(formula)) and (error := poisson_error(table, counted, row)):
+        return error
+    needs_every_cell = (Linear in kinds or Quadratic in kinds) and not allows_missing
+    if needs_every_cell and (error := incomplete_error(table, row)):
+        return error
+    return infinity_error(table, row, _finite_columns(formula))
+
+
+def computed_error(term: Computed, values: Floats, row: int) -> ValueError:
+    """The error for the one row `values`, whose scores under known distributions are unusable."""
+    if (term.function(values) < np.inf).all():
+        cause = "is too far from every class for float64 to tell them apart"
+    elif np.isnan(values).any():
+        cause = "has a missing cell, which a multivariate distribution cannot take"
+    else:
+        cause = "has a density that is infinite or NaN under one of the distributions"
+    return ValueError(f"row {row} of X {cause}")

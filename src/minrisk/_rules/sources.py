@@ -1,0 +1,146 @@
+"""Where a rule's probabilities come from: columns of `X`, or another library's classifier.
+
+The third kind of source, a formula with its priors, is in formula_source.py.
+"""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._decision.proba import proba_scorer, read_proba
+from .._decision.rounding import repair_rounding
+from .._inputs.columns import Column
+from .._inputs.labels import read_classes
+from .._inputs.picking import Picker
+from .._inputs.table import Table
+from .._kernels import baseline, isa
+from .._kernels.baseline import Fault, Scorer
+from .._kernels.types import Array, Floats, KernelFault
+from .foreign import CategoryCheck
+from .inputs import Inputs
+
+
+class SourceRows(NamedTuple):
+    """What a source has read of `X`: a kernel that scores it, and the rows for that kernel."""
+
+    scorer: Scorer
+    rows: baseline.Source
+    table: Table  # the same rows, for naming a bad cell
+    extra_effort: float = 0  # cycles a row, beyond the scorer's own estimate
+
+
+class Source(ABC):
+    """`classes` are sorted. A source of scores has `log_priors`, and one of probabilities None."""
+
+    classes: Array
+    log_priors: Floats | None = None
+
+    @abstractmethod
+    def read(self, X: Any, inputs: Inputs) -> SourceRows:
+        """Read the source's columns from an `X` that `inputs` has read."""
+
+    @abstractmethod
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        """The rows in a form that gets past the kernel's fault, or else the user's error."""
+
+    def warn_of_unseen(self, given: SourceRows, columns: list[int]) -> None:  # noqa: B027
+        """Called with the columns in which the kernel met a category that it does not know."""
+
+    def check_is_plain(self, verb: str) -> None:  # noqa: B027
+        """Raise unless it is all plain data, as it must be to be "compiled" or "exported"."""
+
+    def array_scorer(self) -> tuple[Scorer, list[int]] | None:
+        """A kernel that takes any row of numbers, and the order in which it reads the columns."""
+        return None
+
+
+def _proba_rows(table: Table, n_classes: int, remainder: int | None = None) -> SourceRows:
+    return SourceRows(proba_scorer(n_classes, remainder), isa.loops.Rows(table.numbers()), table)
+
+
+def _check_is_bad_cell(fault: KernelFault) -> None:
+    if fault.fault != Fault.BAD_CELL:
+        raise ValueError(
+            f"row {fault.row} of X is impossible under the priors: all its probability is on "
+            "classes whose prior is 0"
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnSource(Source):
+    """Columns of `X` that hold the probabilities.
+
+    `places` has the place of each class's column, or None for the class that gets the remainder.
+    """
+
+    classes: Array
+    places: tuple[int | None, ...]
+
+    @cached_property
+    def remainder(self) -> int | None:
+        return self.places.index(None) if None in self.places else None
+
+    @cached_property
+    def given_places(self) -> list[int]:
+        return [place for place in self.places if place is not None]
+
+    def read(self, X: Picker, inputs: Inputs) -> SourceRows:
+        positions = inputs.source_positions(X)
+        columns = [Column(X.unchecked_numbers(positions[place])) for place in self.given_places]
+        names = tuple(inputs.columns[place] for place in self.given_places)
+        return _proba_rows(Table(columns, names), len(self.classes), self.remainder)
+
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        _check_is_bad_cell(fault)
+        table, n_classes, rest = given.table, len(self.classes), self.remainder
+        if rest is None or n_classes == 2:
+            return _proba_rows(repair_rounding(table, rest is not None), n_classes, rest)
+        remainder = 1 - np.sum(table.numbers(), axis=0, dtype=np.float64)
+        columns, names = list(table.data), list(table.names or ())
+        columns.insert(rest, Column(np.nan_to_num(remainder).clip(0, 1)))
+        names.insert(rest, None)
+        return _proba_rows(repair_rounding(Table(columns, tuple(names)), False), n_classes)
+
+    def array_scorer(self) -> tuple[Scorer, list[int]]:
+        return proba_scorer(len(self.classes), self.remainder), self.given_places
+
+
+class ClassifierSource(Source):
+    """Another library's fitted classifier. `role` is what errors call it, such as "source"."""
+
+    def __init__(self, estimator: Any, role: str) -> None:
+        self.estimator, self._name = estimator, f"the {role}'s probabilities"
+        self._labels = read_classes(estimator.classes_, f"the {role}'s classes_")
+        self.classes = np.sort(self._labels)
+        self._categories = CategoryCheck(estimator)
+
+    def read(self, X: Any, inputs: Inputs) -> SourceRows:
+        n_classes, n_rows = len(self.classes), X.n_rows if isinstance(X, Picker) else None
+        if n_rows == 0:  # which other people's classifiers refuse
+            return _proba_rows(Table(np.empty((0, n_classes))), n_classes)
+        rows = inputs.for_source(X)
+        self._categories.check(rows)
+        proba = self.estimator.predict_proba(rows)
+        given = read_proba(proba, None, self._labels, self._labels[-1], name=self._name)
+        table = given.table
+        if n_rows not in (None, table.n_rows):
+            raise ValueError(f"{self._name} have {table.n_rows} rows, but X has {n_rows}")
+        if given.is_single or not np.array_equal(self._labels, self.classes):
+            table = Table(given.matrix()[:, np.argsort(self._labels)], None, self._name)
+        return _proba_rows(table, n_classes)
+
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        _check_is_bad_cell(fault)
+        return _proba_rows(repair_rounding(given.table, False), len(self.classes))
+
+    def check_is_plain(self, verb: str) -> None:
+        raise TypeError(
+            f"a rule on a {type(self.estimator).__name__} cannot be {verb}: that needs a dict or a "
+            "minrisk model as the source. Pickle it, or put the probabilities in a column and name "
+            "that in the source of a Policy"
+        )
