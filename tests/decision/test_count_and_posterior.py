@@ -22,8 +22,7 @@ def test_a_large_table_is_counted_in_bands_of_columns(form):
     X[rng.random(X.shape) < 0.1] = np.nan
     assert_array_equal(minrisk.count(form(X), y, edges), reference.count(X, y, edges))
     X[250, 0] = X[7, 202] = np.inf
-    with pytest.raises(ValueError, match="row 7"):
-        minrisk.count(form(X), y, edges)
+    assert_array_equal(minrisk.count(form(X), y, edges), reference.count(X, y, edges))
 
 
 def test_float32_is_compared_with_the_edge_as_float64():
@@ -58,7 +57,6 @@ def test_memory_mapped_input(tmp_path):
         ({"y": [0, nan]}, "row 1 is nan"),
         ({"y": [0]}, "y has length 1"),
         ({"y": [0, 2_000_000_000]}, "too large"),
-        ({"X": [[0], [inf]]}, "inf in row 1, column 0"),
         ({"X": [0, 1]}, "X must be 2-D"),
         ({"X": [["a"], ["b"]]}, "column 0 of X must hold numbers"),
         ({"edges": [2, 1]}, "edges must be .* increasing"),

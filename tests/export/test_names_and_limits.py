@@ -141,7 +141,10 @@ def foreign():
         (lambda: to_sql(on_columns("x"), pa.table({})), "table must be a name"),
         (lambda: to_sql(on_columns("x"), "t", prefix=None), "prefix must be a string"),
         (lambda: to_sql(LDA(), "t"), "not fitted"),
-        (lambda: to_sql(LogisticRegression(), "t"), "a minrisk model or a Policy, not LogisticRegression"),
+        (
+            lambda: to_sql(LogisticRegression(), "t"),
+            "a minrisk model or a Policy, not LogisticRegression",
+        ),
         (lambda: to_onnx(foreign()), "put the probabilities in a column"),
         (lambda: to_onnx(on_columns("x").replace(cost=lambda X: None)), "minrisk.col"),
         (lambda: to_sql(wide(1998), "t", dialect="sqlite"), "SQLite.*limit is 2,000"),

@@ -27,6 +27,7 @@ from minrisk._kernels import prediction
 from minrisk._kernels.scorers import scorer_of
 from minrisk._models.base.abilities import Normalised, fitted_model
 from minrisk._models.base.model import MODELS
+from minrisk._rules.predictor import RowParts
 
 
 def tables(rng, n, d, n_classes, dtype, is_joint=False):
@@ -133,7 +134,8 @@ def check(loops, case, sizes, layout=np.asarray, spoil=lambda term: term):
         relative = (
             scorer_of(Formula(X.shape[1], tuple(terms)), False, True) if case == "rates" else scorer
         )
-        one = loops.RowPredictor(relative, flat, None, actions, readers)
+        pipeline, places = loops.Pipeline(len(flat), flat), range(scorer.n_columns)
+        one = loops.RowPredictor(RowParts(relative, pipeline, places, [], actions, readers))
         clean = np.flatnonzero(~(X == 7).any(axis=1) | ("byte" not in case))[:20]
         by_row = np.reshape(
             [one.predict_proba(row) for row in X[clean].astype(float)], (-1, len(flat))

@@ -139,8 +139,9 @@ def test_a_small_call_follows_only_a_call_with_the_same_meaning():
         ({"positive": 0}, [1, 0]),
         ({"classes": [False, True]}, [True, True]),
         ({"classes": [0, 1]}, [1, 1]),
-        ({"classes": [1, 0]}, [0, 0]),
-        ({"classes": [1, 0], "indices": True}, np.intp([1, 1])),
+        ({"classes": [1, 0]}, [0, 1]),
+        ({"classes": [1, 0], "indices": True}, np.intp([1, 0])),
+        ({"classes": [1, 0], "positive": 0}, [0, 0]),
         ({"classes": ["a", "b"], "positive": "b"}, ["b", "b"]),
     ]
     for options, expected in calls:

@@ -61,7 +61,9 @@ class FittedPolicy:
         """The rule that decides."""
         if not self.limits:
             return self.unpriced
-        return replace(self.with_bans(self.limits), prices=self._prices())
+        keys = [limit.per for limit in self.limits if limit.per is not None]
+        readers = {key: self.categories[self.inputs.place_of(key)] for key in keys}
+        return replace(self.with_bans(self.limits), prices=self._prices(), group_readers=readers)
 
     def with_bans(self, limits: Collection[Limit]) -> Rule:
         """The rule without prices, in which those of these limits that are 0 forbid an action."""
@@ -104,12 +106,12 @@ class FittedPolicy:
         for limit, (amounts, groups, is_flat) in zip(self.limits, self.limit_prices, strict=False):
             if limit.share == 0:
                 continue
-            (action, among), reader = place_limit(limit, self.costs), None
+            action, among = place_limit(limit, self.costs)
             if groups is not None:
                 reader = self.categories[self.inputs.place_of(limit.per)]
                 by_code = np.full(len(reader.points) + 1, np.nan)
                 # Groups that differ only beyond float32 can be one category of the model.
                 np.fmax.at(by_code, find_categories(groups, reader.points), amounts)
                 amounts = by_code
-            prices.append(Price(limit, action, None if is_flat else among, amounts, reader))
+            prices.append(Price(limit, action, None if is_flat else among, amounts))
         return tuple(prices)

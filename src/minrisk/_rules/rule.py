@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -22,15 +23,14 @@ from .sources import Source
 class Price(NamedTuple):
     """What a limit adds to one action: its amount, times the limit's weight in the row.
 
-    It is weighed by the probability of `true_class`, unless that is None. With `groups`, which
-    reads the limit's column `per`, there is an amount for each code, and NaN where none is known.
+    It is weighed by the probability of `true_class`, unless that is None. A limit with `per` has
+    an amount for each code of that column, and NaN where none is known.
     """
 
     limit: Limit
     action: int
     true_class: int | None
     amounts: Floats
-    groups: ColumnReader | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,7 @@ class Rule:
         shift: Factors that move the probabilities to other priors.
         prices: Those of its limits. They steer decisions, but nobody pays them.
         bans: Its limits of 0, for the error when they leave a row no action.
+        group_readers: How each column is read that a limit names in `per`.
     """
 
     inputs: Inputs
@@ -56,6 +57,7 @@ class Rule:
     shift: Floats | None = None
     prices: tuple[Price, ...] = ()
     bans: tuple[Limit, ...] = ()
+    group_readers: Mapping[Any, ColumnReader] = field(default_factory=dict)
     # The short cut of `run` for small arrays, by their number of columns.
     array_calls: dict[int, ArrayCall | None] = field(default_factory=dict, init=False, repr=False)
 
@@ -80,12 +82,8 @@ class Rule:
         """The columns that the costs and the prices read."""
         cells = [cell for _, _, cell in self.costs.vectors]
         keys = columns_in([*cells, *(weight_of(price.limit) for price in self.prices)])
-        return list(dict.fromkeys([*keys, *self.group_readers]))
-
-    @cached_property
-    def group_readers(self) -> dict[Any, ColumnReader]:
-        """How each of those columns is read that holds the groups of a limit."""
-        return {p.limit.per: p.groups for p in self.prices if p.groups is not None}
+        groups = [price.limit.per for price in self.prices if price.limit.per is not None]
+        return list(dict.fromkeys([*keys, *groups]))
 
     @cached_property
     def charges(self) -> list[Charge]:
@@ -103,8 +101,9 @@ class Rule:
             for true_class, action, cell in self.costs.vectors
             if isinstance(cell, Expression)
         ]
-        for limit, action, true_class, amounts, groups in self.prices:
-            coding = None if groups is None else groups.coding(positions[limit.per])
+        for limit, action, true_class, amounts in self.prices:
+            per = limit.per
+            coding = None if per is None else self.group_readers[per].coding(positions[per])
             charges.append(Charge(action, true_class, products(weight_of(limit)), amounts, coding))
         return charges
 

@@ -180,11 +180,12 @@ def _cost_error(rule: Rule, X: Any, fault: KernelFault) -> ValueError:
 
 def _warn_of_new_groups(rule: Rule, X: Picker) -> None:
     for price in rule.prices:
-        if price.groups is None:
+        if price.limit.per is None:
             continue
         j = X.find(price.limit.per)
         codes, groups = groups_of(X, j)
-        is_new = np.isnan(price.amounts[find_categories(groups, price.groups.points)])
+        known = rule.group_readers[price.limit.per].points
+        is_new = np.isnan(price.amounts[find_categories(groups, known)])
         new = groups[is_new].tolist() + ([None] if codes.min() < 0 else [])
         if new:
             warn(
