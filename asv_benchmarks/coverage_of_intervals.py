@@ -127,6 +127,6 @@ def simulate(case: Case, n_samples: int) -> tuple[list[Coverage], float]:
 if __name__ == "__main__":
     print("| Case | Risk | Gain | Share of frauds missed | False verdicts |\n|---|---|---|---|---|")
     for name, each in CASES.items():
-        coverages, verdicts = simulate(each, int(sys.argv[1]) if sys.argv[1:] else 1000)
+        coverages, verdicts = simulate(each, int(sys.argv[1]) if sys.argv[1:] else 500)
         cells = [f"{found.share:.1%} ({found.width:.1f})" for found in coverages]
         print(f"| {name} | {' | '.join(cells)} | {verdicts:.1%} |", flush=True)

@@ -152,7 +152,7 @@ class KnownBayes(Generative[Any]):
         _check_same_columns(laws, names)
         for column in laws.by_column():
             share_a_turn([law.source for law in column])
-        return Summary(Schema(("number",) * len(laws.axes())), classes, laws)
+        return Summary(Schema(tuple("number" for _ in laws.axes())), classes, laws)
 
     def _summarise(self, batch: Batch) -> NoReturn:
         raise TypeError("KnownBayes learns nothing from rows")

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._costs.cost import as_cost
+from .._costs.forms import has_usual_positive
 from .._costs.table import CostTable
-from .._decision.classes import Clues, find_positive, has_usual_positive
+from .._decision.classes import Clues, find_positive
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, costs_for_labels, place_actions, place_classes
 from .._inputs.alignment import check_aligned

@@ -49,9 +49,7 @@ class Tally(NamedTuple):
     @classmethod
     def of_sums(cls, counts: Floats, total: Floats, squares: Floats) -> Self:
         """From tables of the numbers of rows, their weights and their squared weights."""
-        # The squared coefficient of variation within cells. At 0, one row tells a cell's weight.
-        spread = ratio(counts * ratio(squares, total), total)[squares > 0] - 1
-        noise = max(float(np.average(spread, weights=counts[squares > 0])), 0) if spread.size else 0
+        noise = _spread_within_cells(counts, total, squares)
         of_class = ratio(squares.sum(axis=1), total.sum(axis=1))[:, None]
         of_group = ratio(squares.sum(axis=0), total.sum(axis=0))
         of_all = ratio(squares.sum(), total.sum())
@@ -94,6 +92,15 @@ class Tally(NamedTuple):
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """The quotient, or 0 where the denominator is 0."""
     return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
+
+
+def _spread_within_cells(counts: Floats, total: Floats, squares: Floats) -> float:
+    """The weights' squared coefficient of variation. At 0, one row tells the weight of its cell."""
+    is_telling = (counts > 1) & (squares > 0)
+    if not is_telling.any():
+        return np.inf
+    spread = ratio(counts * ratio(squares, total), total)[is_telling] - 1
+    return max(float(np.average(spread, weights=counts[is_telling])), 0)
 
 
 def _lightness(counts: Floats, total: Floats, noise: float) -> Floats:

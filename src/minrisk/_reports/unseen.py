@@ -108,7 +108,7 @@ def distances_of(
     if not any(own == k for own, _, _ in outcomes.costs.vectors):
         return distances
     of_class, of_others = np.flatnonzero(truth == k), np.flatnonzero(truth != k)
-    for group in np.flatnonzero(np.isfinite(fixed)):
+    for group in np.flatnonzero(np.isfinite(fixed)).tolist():
         if not (vectors := outcomes.varying(k, group)):
             continue
         with np.errstate(invalid="ignore"):
