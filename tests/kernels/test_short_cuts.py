@@ -148,7 +148,7 @@ def test_a_small_call_follows_only_a_call_with_the_same_meaning():
         for _ in range(2):
             assert_array_equal(decide(p, cost, **options), np.array(expected), strict=True)
     for _ in range(2):
-        with pytest.warns(minrisk.DataWarning, match="positive="):
+        with pytest.raises(ValueError, match="positive="):
             decide(p, cost, classes=["a", "b"])
     classes = [3, 4]
     decide(p, cost, classes=classes)

@@ -55,7 +55,7 @@ def likeliest_priors(likelihoods: Floats, priors: Floats, tol: float, max_iter: 
 def _extrapolated(start: Floats, once: Floats, twice: Floats) -> Floats:
     """Where many more steps would lead (Varadhan and Roland's SQUAREM), short of any share of 0."""
     velocity, bend = once - start, twice - 2 * once + start
-    length = float(np.linalg.norm(velocity) / max(np.linalg.norm(bend), 1e-30))
+    length = float(np.linalg.norm(velocity)) / max(float(np.linalg.norm(bend)), 1e-30)
     while length > 1:
         ahead = start + 2 * length * velocity + length**2 * bend
         if (ahead >= start / 10).all():

@@ -26,7 +26,7 @@ def repair_rounding(table: Table, is_single: bool) -> Table:
         cells = np.where(inside, block, 0).clip(0, 1 if is_single else None)
         sums = np.ones(len(cells)) if is_single else cells.cumsum(axis=1)[:, -1]
         off = np.flatnonzero((sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE))
-        is_bad = ~inside.all(axis=1)
+        is_bad = np.asarray(~inside.all(axis=1))
         is_bad[off] |= abs(sums[off] - 1) > _rounding_error(cells[off])
         if is_bad.any():
             i = int(is_bad.argmax())

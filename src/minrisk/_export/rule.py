@@ -18,7 +18,7 @@ from .._rules.decider import rule_of
 from .._rules.formula_source import FormulaSource
 from .._rules.rule import Rule
 from .._rules.sources import ColumnSource
-from .._steps import Calibration, Charge, Isotonic, Logistic
+from .._steps import Calibration, Charge, Isotonic, Logistic, Product
 from .target import Block, Target
 from .terms import finite, posteriors
 
@@ -135,7 +135,7 @@ def _risks(rule: Rule, target: Target, proba: Block) -> Block:
 def _amount(rule: Rule, target: Target, charge: Charge) -> Block:
     """The sum of a charge's products, times its price if it has one."""
     products = []
-    for coefficient, columns in charge.products or [(0.0, ())]:
+    for coefficient, columns in charge.products or [Product(0.0, ())]:
         places = [rule.inputs.place_of(rule.charge_keys[j]) for j in columns]
         factors = [finite(target, [place]) for place in places]
         products.append(target.combine("mul", [target.constant(coefficient), *factors]))

@@ -37,7 +37,7 @@ def run_pipeline(
     fault = map_rows(job.run, rows.n_rows, job.row_effort + extra_effort)
     if fault is not None:
         raise KernelFault(*fault)
-    return out if labels is None else labels.take(out), job
+    return out if labels is None else labels.take(np.asarray(out, np.intp)), job
 
 
 def predict(

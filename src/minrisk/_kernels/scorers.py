@@ -63,7 +63,8 @@ def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = Fal
 
 def _may_fuse(lookups: list[Lookup], diagonals: list[Diagonal], rates: list[Rates]) -> bool:
     """The fused kernel changes columns in place, so no two of its terms may read the same one."""
-    changed = [j for term in (*diagonals, *rates) for j in term.columns]
+    changed = [j for term in diagonals for j in term.columns]
+    changed += [j for term in rates for j in term.columns]
     looked_up = {coding.column for term in lookups for coding in term.codings}
     is_apart = len(set(changed)) == len(changed) and looked_up.isdisjoint(changed)
     return bool(lookups or diagonals or rates) and is_apart and len(rates) <= 1

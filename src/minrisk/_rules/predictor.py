@@ -137,7 +137,8 @@ class Predictor(RowPredictor):
 def compile_rule(rule: Rule, model: Any) -> Predictor:
     """`model` has this rule, and answers the rows that need a conversion, a warning or an error."""
     parts = row_parts(rule)
-    return Predictor(parts, Schema(("number",) * len(parts.readers), rule.inputs.row_names), model)
+    schema = Schema(tuple("number" for _ in parts.readers), rule.inputs.row_names)
+    return Predictor(parts, schema, model)
 
 
 def row_parts(rule: Rule) -> RowParts:

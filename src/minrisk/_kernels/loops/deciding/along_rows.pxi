@@ -1,0 +1,1 @@
+# Many classes, read along each row.

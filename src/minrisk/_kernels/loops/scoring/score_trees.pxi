@@ -1,0 +1,1 @@
+# Scores from decision trees.
