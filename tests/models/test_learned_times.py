@@ -21,6 +21,8 @@ CLOCKS = {
     "running number": np.arange(N) + 10**6,
     "number with gaps": np.random.default_rng(0).integers(1, 6, N).cumsum(),
     "unix milliseconds": HOURS.as_unit("ms").astype("int64"),
+    "date in digits": HOURS.strftime("%Y%m%d").astype(int),
+    "hour in digits": HOURS.strftime("%Y%m%d%H").astype("int64"),
 }
 
 
@@ -47,6 +49,14 @@ def test_a_passing_effect_counts_only_within_the_training_rows(Model, clock):
     assert_allclose(model.predict_proba(X_later), without.predict_proba(X_later[["x"]]), atol=0.05)
     within = log_loss(y[5000:], model.predict_proba(X[5000:]))
     assert within < 0.92 * log_loss(y[5000:], without.predict_proba(X[5000:][["x"]]))
+
+
+def test_a_count_of_days_is_a_clock_if_the_rows_are_in_its_order(Model):
+    X, y, X_later, _ = rows(storms(), "running number")
+    X, y = X.sort_index(), y[np.argsort(X.index)]
+    X, X_later = (part.assign(when=part.index // 24) for part in (X, X_later))
+    without = Model().fit(X[["x"]], y).predict_proba(X_later[["x"]])
+    assert_allclose(Model().fit(X, y).predict_proba(X_later), without, atol=0.05)
 
 
 @pytest.mark.parametrize("clock", ["day", "running number"])

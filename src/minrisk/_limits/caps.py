@@ -170,13 +170,13 @@ def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> float:
     with IMPORT_LOCK:
         from scipy.special import betaincc
 
-    doubt, n = (1 - confidence) / n_limits, int(limit.total / limit.unit * (1 + 1e-12))
+    chance, n = (1 - confidence) / n_limits, int(limit.total / limit.unit * (1 + 1e-12))
     too_many = bisect_left(
-        range(n), True, key=lambda m: bool(betaincc(m + 1, n - m, limit.fraction) > doubt)
+        range(n), True, key=lambda m: bool(betaincc(m + 1, n - m, limit.fraction) > chance)
     )
     if too_many:
         return (too_many - 1) * limit.unit
-    needed = np.ceil(math.log(doubt) / math.log1p(-limit.fraction))
+    needed = np.ceil(math.log(chance) / math.log1p(-limit.fraction))
     rows = "rows" if limit.true_class is None else "rows of that class"
     found = f"there are {n:,}" if limit.unit == 1 else f"with sample_weight they are worth {n:,}"
     raise ValueError(

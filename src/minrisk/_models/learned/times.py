@@ -16,6 +16,8 @@ FEWEST_NUMBERS = 50
 MOST_GAP = 20  # between running numbers, on average: a sample of the rows still counts
 LEAST_DISTINCT = 0.99
 UNIX_SECONDS = (6e8, 4e9)  # from 1989 to 2096
+YEARS = (1989, 2096)
+FEWEST_TICKS = 20  # distinct values of a count of days or seconds
 N_STRETCHES = 100
 CUT_OFFS = (*np.arange(0.3, 0.96, 0.05).tolist(), 0.97, 0.98, 0.99)
 RECENT_SHARE = 0.05
@@ -36,8 +38,9 @@ def passing_times(
             continue
         column = table.column(j)
         values = column.numbers()
-        is_time = column.content == "date" or _is_unix_time(glance.column(j).numbers())
-        if not is_time and not _is_running_number(values, customers):
+        some = glance.column(j).numbers()
+        is_time = column.content == "date" or _is_unix_time(some) or _are_digit_dates(some)
+        if not (is_time or _is_running_number(values, customers) or _counts_up(values)):
             continue
         is_sorted_file = not is_time and _is_sorted_by_class(values, target.codes, customers)
         if is_sorted_file or not _has_trend(values, target):
@@ -57,8 +60,8 @@ def _whole_or_dates(glance: Table) -> list[int]:
         numbers = np.column_stack(kept).astype(np.float64)
     numbers = np.sort(numbers, axis=0)
     is_whole = ~(np.floor(numbers) < numbers).any(axis=0)
-    is_many = (numbers[1:] > numbers[:-1]).sum(axis=0) + 1 >= FEWEST_NUMBERS
-    is_large = numbers[0] >= UNIX_SECONDS[0]
+    is_many = (numbers[1:] > numbers[:-1]).sum(axis=0) + 1 >= FEWEST_TICKS
+    is_large = numbers[0] >= YEARS[0] * 100
     return np.flatnonzero(is_date | (is_whole & is_many) | is_large).tolist()
 
 
@@ -67,6 +70,31 @@ def _is_unix_time(values: Array) -> bool:
     low, high = float(np.nanmin(values)), float(np.nanmax(values))
     units = (1, 1e3, 1e6, 1e9)
     return any(UNIX_SECONDS[0] * unit <= low < high <= UNIX_SECONDS[1] * unit for unit in units)
+
+
+def _are_digit_dates(values: Array) -> bool:
+    """Whether these could all be dates in digits, such as 202401, 20240131 or 2024013118."""
+    values = values[np.isfinite(values)].astype(np.float64)
+    if len(values) < FEWEST_TICKS or values.min() < YEARS[0] * 100 or (values % 1).any():
+        return False
+    n_digits = int(np.log10(values.max())) + 1
+    years, months = np.divmod(values // 10.0 ** (n_digits - 6), 100)
+    days = values // 10.0 ** (n_digits - 8) % 100 if n_digits >= 8 else 1
+    are_dates = (years >= YEARS[0]) & (years <= YEARS[1]) & (months >= 1) & (months <= 12)
+    return n_digits in (6, 8, 10, 12, 14) and bool((are_dates & (days >= 1) & (days <= 31)).all())
+
+
+def _counts_up(values: Array) -> bool:
+    """Whether the rows are in the order of these whole numbers, as those of a log are in time.
+
+    A clock ticks evenly, unlike an amount or an age that a file happens to be sorted by.
+    """
+    values = values[np.isfinite(values)].astype(np.float64)
+    steps = np.diff(values)
+    if np.count_nonzero(steps) + 1 < FEWEST_TICKS or (steps.min() < 0 < steps.max()):
+        return False
+    fifths = np.histogram(values, 5)[0] / len(values)
+    return bool(fifths.min() > 0.1 and not (values % 1).any())
 
 
 def _is_running_number(values: Array, customers: Array | None) -> bool:
