@@ -22,7 +22,7 @@ from .._models.columns.settings import AxisSettings
 POINTS_PER_BIN = 32
 
 
-class Sketch(NamedTuple):
+class EdgeSample(NamedTuple):
     """A column's sorted distinct values and their weights, or a selection of them."""
 
     values: Floats
@@ -30,7 +30,7 @@ class Sketch(NamedTuple):
     n_points: int  # how fine a selection the bins need
 
     @classmethod
-    def of(cls, values: Array, weights: Array | None, n_points: int) -> Sketch:
+    def of(cls, values: Array, weights: Array | None, n_points: int) -> EdgeSample:
         values = np.asarray(values, np.float64)
         kept = ~np.isnan(values) if weights is None else ~np.isnan(values) & (weights > 0)
         if weights is None:
@@ -39,11 +39,11 @@ class Sketch(NamedTuple):
         distinct, codes = np.unique(values[kept], return_inverse=True)
         return cls(distinct, np.bincount(codes, weights[kept]).astype(np.float64), n_points)
 
-    def merge(self, other: Sketch) -> Sketch:
+    def merge(self, other: EdgeSample) -> EdgeSample:
         values, weights = np.append(self.values, other.values), [self.weights, other.weights]
         return self.of(values, np.concatenate(weights), self.n_points)
 
-    def thinned(self) -> Sketch:
+    def thinned(self) -> EdgeSample:
         """Values evenly spaced by weight and by rank, each with the weight of those it replaces.
 
         The ends stay, and no quantile moves by more than 1 / n_points.
@@ -57,13 +57,13 @@ class Sketch(NamedTuple):
         if np.isinf(self.values[[0, -1]]).any():  # the finite ends stay too
             kept = np.union1d(kept, [1, len(self.values) - 2])
         weights = np.add.reduceat(self.weights, np.append(0, kept[:-1] + 1))
-        return Sketch(self.values[kept], weights, self.n_points)
+        return EdgeSample(self.values[kept], weights, self.n_points)
 
 
 class Survey(NamedTuple):
     """A sketch of each column that needs edges. Up to `binning.ALL_ROWS` rows, it is exact."""
 
-    sketches: dict[int, Sketch]
+    sketches: dict[int, EdgeSample]
     n_rows: int
     class_weights: Floats
 
@@ -101,7 +101,7 @@ def survey(settings: AxisSettings, batch: Batch) -> Survey:
     for j, bins in enumerate(settings.bins(batch.schema)):
         if kinds[j] is Histogram and not isinstance(bins, np.ndarray):
             n_points = POINTS_PER_BIN * max(bins or 0, binning.MOST_AUTO_BINS)
-            sketch = Sketch.of(table.column_numbers(j), weights, n_points)
+            sketch = EdgeSample.of(table.column_numbers(j), weights, n_points)
             sketches[j] = sketch.thinned() if n_rows > binning.ALL_ROWS else sketch
     return Survey(sketches, n_rows, batch.target.class_weights)
 
@@ -122,7 +122,7 @@ def choose_bins(settings: AxisSettings, summary: Summary, is_joint: bool) -> dic
     return {schema.key(j): value for j, value in bins.items()}
 
 
-def _edges(sketch: Sketch, n_bins: int, strategy: str) -> Floats:
+def _edges(sketch: EdgeSample, n_bins: int, strategy: str) -> Floats:
     if strategy == "uniform" and len(sketch.values):
         check_table_size(n_bins, f"bins asks for {n_bins} bins", copies=8)
         return binning.uniform_edges(*binning.finite_range(sketch.values), n_bins)

@@ -26,7 +26,7 @@ class Part(NamedTuple):
     last: int
     summary: Summary
     notes: list[str]
-    offered: Cost | None  # what a cost function gave for the first partition
+    function_cost: Cost | None  # what a cost function gave for the first partition
 
     def place(self) -> str:
         if self.first == self.last:
@@ -47,7 +47,7 @@ def fit(model: Any, X: Any, y: Any, sample_weight: Any) -> Any:
         warn(whole.notes)
         if isinstance(whole.summary.classes[0], str | bytes):  # spellings may differ by partition
             check_text_labels(whole.summary.classes, "y")
-        return learner.finish(whole.summary, whole.offered)
+        return learner.finish(whole.summary, whole.function_cost)
 
 
 def _run_pass(
@@ -71,7 +71,11 @@ def _read_partition(
 ) -> Part | None:
     with working_on(f"in partition {number}") as notes:
         summary = learner.summarise(X, y, sample_weight, instead)
-        return Part(number, number, summary, notes, learner.offer(X)) if summary.n_rows else None
+        return (
+            Part(number, number, summary, notes, learner.call_cost_function(X))
+            if summary.n_rows
+            else None
+        )
 
 
 def _merge_parts(learner: Learner, *parts: Part | None) -> Part | None:
@@ -79,7 +83,7 @@ def _merge_parts(learner: Learner, *parts: Part | None) -> Part | None:
         with working_on(f"in adding {second.place()} to {first.place()}") as notes:
             summary = learner.merge(first.summary, second.summary)
         notes = list(dict.fromkeys(first.notes + second.notes + notes))
-        return Part(first.first, second.last, summary, notes, first.offered)
+        return Part(first.first, second.last, summary, notes, first.function_cost)
 
     present = [part for part in parts if part is not None]
     return reduce(merge, present) if present else None

@@ -49,7 +49,7 @@ def _predict_block(X: Any, model: Any, method: str, no_rows: Array, block_id: An
     with working_on(f"in partition {block_id[0]}") as notes:
         result: Array = getattr(model, method)(X)
         if result.dtype != no_rows.dtype and no_rows.dtype != object:
-            raise ValueError("the cost function offers other actions than it did in training")
+            raise ValueError("the cost function gives other actions than it did in training")
     _warn_caller(notes)
     return result.astype(no_rows.dtype, copy=False)
 

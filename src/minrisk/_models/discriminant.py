@@ -131,7 +131,7 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
             draw=lambda y, rng: list(gaussians.draw(y, rng).T),
             gaussians=lambda: gaussians,
             line=cache(lambda: gaussian_line(gaussians) if means.shape[1] == 1 else None),
-            incomplete=partial(gaussians.holed, self._is_pooled)
+            incomplete=partial(gaussians.for_incomplete_rows, self._is_pooled)
             if self.missing == "ignore"
             else None,
         )

@@ -16,11 +16,11 @@ from .._inputs.messages import show_all
 from .._inputs.table import read_table
 
 
-def rows_by_class(value: Any, classes: Any, name: str, *stakes: Any) -> tuple[Any, Any]:
+def rows_by_class(value: Any, classes: Any, name: str, *cost_and_priors: Any) -> tuple[Any, Any]:
     """The entries of a dict, or of a frame with labelled rows, in the order of the classes.
 
     Without `classes`, those are the sorted labels. Anything else is returned as it is.
-    `stakes` are the cost and the priors of the same call.
+    `cost_and_priors` are those of the same call, which may rely on the order of the rows.
     """
     if isinstance(value, Mapping):
         labels, rows = list(value), list(value.values())
@@ -29,9 +29,9 @@ def rows_by_class(value: Any, classes: Any, name: str, *stakes: Any) -> tuple[An
     else:
         return value, classes
     known = read_classes(labels, name)
-    if classes is None and stakes:
+    if classes is None and cost_and_priors:
         listed = Order(known.tolist(), f"the rows of {name}")
-        check_order(Order(np.sort(known).tolist(), SORTED), listed, plain_arrays(*stakes))
+        check_order(Order(np.sort(known).tolist(), SORTED), listed, plain_arrays(*cost_and_priors))
     classes = np.sort(known) if classes is None else read_classes(classes)
     return [rows[i] for i in match_classes(known.tolist(), classes.tolist(), name)], classes
 
@@ -63,13 +63,13 @@ def _are_words(names: Iterable[Any]) -> bool:
 
 
 def align_params(
-    means: Any, covariances: Any, name: str, classes: Any, is_pooled: bool, *stakes: Any
+    means: Any, covariances: Any, name: str, classes: Any, is_pooled: bool, *cost_and_priors: Any
 ) -> tuple[Any, Any, Any]:
     """The means, the covariances and the classes, all in one order of classes and of columns."""
     listed = list(means) if isinstance(means, Mapping) else named_index(means)
     columns = list(read_table(means, "means").names or ()) if is_frame(means) else None
     is_sorted_by_us = classes is None
-    means, classes = rows_by_class(means, classes, "means", *stakes)
+    means, classes = rows_by_class(means, classes, "means", *cost_and_priors)
     if isinstance(means, list | tuple) and any(map(is_series, means)):
         columns = next(filter(None, map(named_index, means)), None)
         means = [real_array(m, "means")[order_of(named_index(m), columns, "means")] for m in means]

@@ -32,7 +32,7 @@ from .columns.histogram import bin_ends
 from .columns.marginals import Marginals
 from .columns.smoothing import draw_cells, log_cells, settle_alpha, smoothed
 from .given import check_rows_are_classes, rows_by_class
-from .layout import Layout, categories_of, in_order, is_labelled_with
+from .layout import CountsLayout, categories_of, in_order, is_labelled_with
 
 MOST_COLUMNS = 31  # NumPy 1 allows 32 axes, and the classes take one
 
@@ -161,7 +161,7 @@ class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[
         ['cancer', 'healthy']
         """
         check_rows_are_classes(counts, classes, cost, priors, categories)
-        layout = Layout(bins, categories)
+        layout = CountsLayout(bins, categories)
         counts, classes = rows_by_class(layout.by_label(counts), classes, "counts", cost, priors)
         table = finite_array(counts, "counts", non_negative=True)
         if table.ndim < 2 or not 0 < table.sum() < np.inf:

@@ -19,7 +19,7 @@ from .columns.histogram import Histogram
 from .given import order_of
 
 
-class Layout:
+class CountsLayout:
     """`bins` and `categories` are each None, a list for all columns left, or a dict by column."""
 
     def __init__(self, bins: Any, categories: Any) -> None:

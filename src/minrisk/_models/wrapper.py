@@ -85,6 +85,10 @@ class FittedWrapper(Fitted):
             return None
         return prior_factors(self.train_priors, self.priors, self.classes.tolist())
 
+    def check_priors_can_move(self) -> None:
+        """Raise now if no factors lead from the priors of training to those of deciding."""
+        self.factors  # noqa: B018
+
     @cached_property
     def posterior_rule(self) -> Rule:
         return self.source_rule.shifted(self.factors)
@@ -159,8 +163,8 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         names = frame_names(X, "X") if is_frame(X) else None
         fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner, names)
         with one_warning():
-            self._warn_of_order(classes, target.declared)
-            fitted = self._settled(fitted, self._offer(X))
+            self._check_label_order(classes, target.declared)
+            fitted = self._with_checked_cost(fitted, self._call_cost_function(X))
         if self.train_priors is None:
             ones = np.ones(len(target.codes))
             totals = ones if target.weights is None else target.weights.astype(np.float64)
@@ -198,9 +202,9 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
     def _source_estimator(self) -> Any:
         return self.estimator_
 
-    def _check_stakes(self, fitted: FittedWrapper) -> None:
-        super()._check_stakes(fitted)
-        _ = fitted.factors
+    def _check_cost_and_priors(self, fitted: FittedWrapper) -> None:
+        super()._check_cost_and_priors(fitted)
+        fitted.check_priors_can_move()
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

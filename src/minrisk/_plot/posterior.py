@@ -15,7 +15,7 @@ from .._models.base.generative import Generative
 from .._models.columns import cells
 from .._reports.boundaries import decision_boundaries
 from . import legends, styling
-from .spans import Span, check_columns, choices_of, middles_of, model_spans
+from .spans import PlottedColumn, check_columns, choices_of, middles_of, model_spans
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -112,7 +112,7 @@ def _second_axis(ax: Axes, low: float, high: float, label: str) -> Axes:
     return other
 
 
-def _shade_likelihoods(ax: Axes, likelihoods: Floats, edges: Array, span: Span) -> None:
+def _shade_likelihoods(ax: Axes, likelihoods: Floats, edges: Array, span: PlottedColumn) -> None:
     label = f"likelihood {'P' if span.has_cells else 'p'}(x | class), shaded"
     other = _second_axis(
         ax, 0, min(1.2 * likelihoods.max(), 1 if span.has_cells else np.inf), label
@@ -121,7 +121,9 @@ def _shade_likelihoods(ax: Axes, likelihoods: Floats, edges: Array, span: Span) 
         other.stairs(heights, edges, fill=True, alpha=0.18, color=styling.colour(k))
 
 
-def _draw_risks(ax: Axes, risks: Floats, edges: Array, span: Span) -> list[tuple[Any, str]]:
+def _draw_risks(
+    ax: Axes, risks: Floats, edges: Array, span: PlottedColumn
+) -> list[tuple[Any, str]]:
     least = risks.min(axis=1)
     low, high = min(np.nanmin(least), 0), np.nanmax(least)
     other = _second_axis(ax, low, high + (high - low or 1), "risk R(action | x), grey")

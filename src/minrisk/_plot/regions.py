@@ -17,7 +17,7 @@ from .._models.base.abilities import fitted_classifier, fitted_model
 from .._models.base.generative import Generative
 from .._models.columns import cells
 from . import legends, styling
-from .spans import Span, check_columns, choices_of, middles_of, model_spans, table_spans
+from .spans import PlottedColumn, check_columns, choices_of, middles_of, model_spans, table_spans
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +55,7 @@ def regions(model: Any, X: Any = None, y: Any = None, *, ax: Axes | None = None)
         rows = _rows_like(X, _mesh(spans))
     target = None if y is None or table is None else read_target(y, None, table.n_rows)
     if isinstance(model, Generative):
-        choices = choices_of(fitted, rows)
+        choices = choices_of(own, rows)
         risks = np.zeros((len(rows), len(model.actions_)))
         risks[choices >= 0] = model.predict_risk(rows[choices >= 0])
     else:
@@ -178,7 +178,7 @@ def _name_regions(
             ax.text(middles[0][j], middles[1][i], name, **look, **styling.PLAIN)
 
 
-def _mesh(spans: list[Span]) -> list[Array]:
+def _mesh(spans: list[PlottedColumn]) -> list[Array]:
     return [part.ravel() for part in np.meshgrid(*(span.values for span in spans))]
 
 

@@ -10,7 +10,7 @@ from .._inputs.schema import Schema
 from .._inputs.table import Table
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
-from .._models.base.fitted import Fitted, FittedModel
+from .._models.base.fitted import FittedModel
 from .._models.columns.categorical import Categorical
 from .._models.columns.counted import Blank
 from .._rules.run import run
@@ -19,7 +19,7 @@ PIECES = 400
 DRAWS = 1000  # of each class
 
 
-class Span(NamedTuple):
+class PlottedColumn(NamedTuple):
     """Piece i runs from `edges[i]` to `edges[i + 1]`, and `values[i]` stands for it."""
 
     name: str
@@ -46,7 +46,7 @@ def middles_of(edges: Floats) -> Floats:
     return edges[:-1] / 2 + edges[1:] / 2
 
 
-def model_spans(fitted: FittedModel, table: Table | None = None) -> list[Span]:
+def model_spans(fitted: FittedModel, table: Table | None = None) -> list[PlottedColumn]:
     """Where the model's classes lie, and the table's rows too."""
     schema, draw, spans = fitted.schema, fitted.likelihood.draw, []
     classes = np.repeat(np.flatnonzero(fitted.class_weights), DRAWS)
@@ -57,7 +57,9 @@ def model_spans(fitted: FittedModel, table: Table | None = None) -> list[Span]:
             raise ValueError(f"the model has seen no value in column {name}, so it has no plot")
         if isinstance(axis, Categorical):
             edges = np.linspace(-0.5, axis.size - 0.5, axis.size + 1)
-            spans.append(Span(name, content, edges, axis.points, True, has_categories=True))
+            spans.append(
+                PlottedColumn(name, content, edges, axis.points, True, has_categories=True)
+            )
             continue
         if axis.has_cells:
             low, high = _around_edges(axis.points)
@@ -72,7 +74,7 @@ def model_spans(fitted: FittedModel, table: Table | None = None) -> list[Span]:
             low, high = min(low, others[0]), max(high, others[1])
         if axis.has_cells:
             values = axis.values(content, np.arange(axis.size), 0.5, far=False)
-            spans.append(Span(name, content, np.r_[low, axis.points, high], values, True))
+            spans.append(PlottedColumn(name, content, np.r_[low, axis.points, high], values, True))
         elif axis.is_discrete:
             spans.append(_discrete_span(name, drawn[j], low, high))
         else:
@@ -80,7 +82,7 @@ def model_spans(fitted: FittedModel, table: Table | None = None) -> list[Span]:
     return spans
 
 
-def table_spans(table: Table) -> list[Span]:
+def table_spans(table: Table) -> list[PlottedColumn]:
     """Where the rows lie, for a model that cannot say."""
     spans, schema = [], Schema.of(table)
     for j, content in enumerate(schema.contents):
@@ -97,7 +99,7 @@ def check_columns(found: int, needed: int, name: str) -> None:
         raise ValueError(f"{name} needs a model of {needed} {noun}, not {found}")
 
 
-def choices_of(fitted: Fitted, rows: Array) -> Array:
+def choices_of(fitted: FittedModel, rows: Array) -> Array:
     """The position of each row's action, or -1 where no class can produce the row."""
     choices, costs = np.full(len(rows), -1), fitted.fixed_costs("a plot")
     possible = fitted.log_joint(rows).max(axis=1) > -np.inf
@@ -120,7 +122,7 @@ def _without_far_tails(by_class: Floats) -> Floats:
     return np.asarray(by_class[~(np.abs(by_class - (first + third) / 2) > reach) | (reach == 0)])
 
 
-def _discrete_span(name: str, drawn: Floats, low: float, high: float) -> Span:
+def _discrete_span(name: str, drawn: Floats, low: float, high: float) -> PlottedColumn:
     values = np.unique(np.nan_to_num(drawn))
     if (values % 1 == 0).all():
         values = np.unique(np.linspace(np.ceil(low), np.floor(high), PIECES).round())
@@ -128,7 +130,7 @@ def _discrete_span(name: str, drawn: Floats, low: float, high: float) -> Span:
     edges = np.r_[
         values[0] - steps[0] / 2, values[:-1] + np.diff(values) / 2, values[-1] + steps[-1] / 2
     ]
-    return Span(name, "number", edges, values, has_cells=True)
+    return PlottedColumn(name, "number", edges, values, has_cells=True)
 
 
 def _ends(values: Array, margin: float) -> tuple[float, float]:
@@ -138,6 +140,6 @@ def _ends(values: Array, margin: float) -> tuple[float, float]:
     return low - padding, high + padding
 
 
-def _even_span(name: str, content: Content, low: float, high: float) -> Span:
+def _even_span(name: str, content: Content, low: float, high: float) -> PlottedColumn:
     edges = np.linspace(low, high, PIECES + 1)
-    return Span(name, content, edges, middles_of(edges))
+    return PlottedColumn(name, content, edges, middles_of(edges))

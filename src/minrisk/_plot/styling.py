@@ -8,7 +8,7 @@ import numpy as np
 
 from .._kernels.types import Array
 from .._models.columns.cells import as_times
-from .spans import Span
+from .spans import PlottedColumn
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -55,7 +55,7 @@ def area_colour(k: int) -> Any:
     return tuple(0.78 + 0.22 * part for part in to_rgb(colour(k)))
 
 
-def on_axis(span: Span, places: Array) -> Array:
+def on_axis(span: PlottedColumn, places: Array) -> Array:
     """Places as matplotlib counts them, which differs only for dates."""
     if span.content != "date" or span.has_categories:
         return places
@@ -65,7 +65,7 @@ def on_axis(span: Span, places: Array) -> Array:
     return np.asarray(origin + places / 86400)
 
 
-def label_axis(axis: Any, span: Span) -> None:
+def label_axis(axis: Any, span: PlottedColumn) -> None:
     name = span.name
     if span.has_categories:
         is_time = span.content in ("date", "duration")

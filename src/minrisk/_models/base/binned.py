@@ -4,7 +4,7 @@ from typing import Any, ClassVar
 
 from ..._kernels.types import Array, Floats
 from ..columns.categorical import Categorical
-from ..columns.choosing import kinds_on_offer
+from ..columns.choosing import available_kinds
 from ..columns.family import Axis
 from ..columns.histogram import Histogram
 from ..columns.settings import AxisSettings
@@ -45,4 +45,4 @@ class Binned(Model[S]):
 def settings_of(model: Binned[Any], bins: Any = "auto") -> AxisSettings:
     """`bins` serves a model that has no such parameter."""
     bins, strategy = getattr(model, "bins", bins), getattr(model, "strategy", "quantile")
-    return AxisSettings(model.kinds, bins, strategy, kinds_on_offer(model._needs_cells))
+    return AxisSettings(model.kinds, bins, strategy, available_kinds(model._needs_cells))

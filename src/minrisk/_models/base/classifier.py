@@ -67,7 +67,7 @@ class Classifier(Decider, Generic[F]):
         for name, value in (("cost", cost), ("priors", priors)):
             if value is not UNCHANGED:
                 setattr(twin, name, _snapshot(value))
-        twin._check_stakes(twin._require_fit())
+        twin._check_cost_and_priors(twin._require_fit())
         return twin
 
     def set_predict_request(self, *, cost: Any = UNCHANGED) -> Self:
@@ -128,17 +128,24 @@ class Classifier(Decider, Generic[F]):
     def __setattr__(self, name: str, value: Any) -> None:
         """A new parameter takes effect at once, rather than lying beside stale results."""
         super().__setattr__(name, value)
-        is_stake = name == "cost" or name in self._priors_params
-        if self._fitted is not None and (is_stake or name in parameter_defaults(type(self))):
-            self._fitted = self._fitted.with_param(name, _snapshot(value) if is_stake else value)
+        if self._fitted is None:
+            return
+        if name == "cost" or name in self._priors_params:
+            self._fitted = self._fitted.with_param(name, _snapshot(value))
+        elif name in parameter_defaults(type(self)):
+            self._fitted = self._fitted.with_param(name, value)
 
-    def _unfitted(self, stakes_of: Any = None) -> Self:
-        """A twin with copies of the cost and priors, so that later edits change nothing."""
+    def _unfitted(self, copied_from: Any = None) -> Self:
+        """A twin with copies of the cost and priors, so that later edits change nothing.
+
+        They are those of `copied_from`, or else this model's.
+        """
+        original = self if copied_from is None else copied_from
         twin = object.__new__(type(self))
         own = vars(self).copy()  # in one step, since another thread's batch may add to them
         vars(twin).update({n: v for n, v in own.items() if n not in ("_fitted", "_lock")})
         for name in ("cost", *self._priors_params):
-            vars(twin)[name] = _snapshot(getattr(self if stakes_of is None else stakes_of, name))
+            vars(twin)[name] = _snapshot(getattr(original, name))
         return twin
 
     def _copy(self) -> Self:
@@ -163,27 +170,29 @@ class Classifier(Decider, Generic[F]):
             plain_priors(getattr(self, name), name)
         fixed_cost(self.cost)
 
-    def _check_stakes(self, fitted: F) -> None:
-        """Meet the cost and the priors with the classes."""
-        _ = fitted.priors, fitted.costs
+    def _check_cost_and_priors(self, fitted: F) -> None:
+        """Raise unless the cost and the priors fit the classes."""
+        fitted.check_priors()
+        fitted.check_cost()
 
-    def _offer(self, X: Any) -> Cost | None:
-        """What the cost gives for these rows, if it is a function."""
+    def _call_cost_function(self, X: Any) -> Cost | None:
+        """The cost of these rows if the cost is a function, and else None."""
         return None if fixed_cost(self.cost) else cost_on(self.cost, X)
 
-    def _warn_of_order(self, classes: Array, declared: list[Any] | None) -> None:
+    def _check_label_order(self, classes: Array, declared: list[Any] | None) -> None:
+        """Guard a cost or priors without labels against the order that `y` declares."""
         priors = [getattr(self, name) for name in self._priors_params]
         check_label_order(classes, declared, plain_arrays(self.cost, *priors))
 
-    def _settled(self, fitted: F, offered: Cost | None) -> F:
-        """The last step of a fit.
+    def _with_checked_cost(self, fitted: F, function_cost: Cost | None) -> F:
+        """The last step of a fit: note the actions of a cost function, and check cost and priors.
 
         `cross_val_predict` and ensembles number the sorted labels, and want only probabilities.
         There a cost that does not fit is left for `predict` to refuse.
         """
         try:
-            fitted = fitted.with_offer(offered)
-            self._check_stakes(fitted)
+            fitted = fitted.with_actions_of(function_cost)
+            self._check_cost_and_priors(fitted)
             return fitted
         except ValueError:
             is_coded = fitted.classes.tolist() == list(range(len(fitted.classes)))
@@ -197,7 +206,7 @@ class Classifier(Decider, Generic[F]):
                     "scikit-learn numbers the sorted labels in cross_val_predict and in "
                     f"ensembles: there, give {name} as a list in that order"
                 )
-        _ = fitted.priors
+        fitted.check_priors()
         return fitted
 
 

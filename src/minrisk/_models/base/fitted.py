@@ -31,7 +31,7 @@ class Fitted(ABC):
     params: Any  # an unfitted twin of the model, with its own copies of the cost and the priors
     classes: Array
     class_weights: Floats
-    function_actions: Array | None  # what a cost function offered on the training rows
+    function_actions: Array | None  # the actions that a cost function gave in training
 
     @property
     @abstractmethod
@@ -76,6 +76,14 @@ class Fitted(ABC):
     def costs(self) -> CostTable | None:
         return None if self.cost is None else self.cost._on(self.classes)
 
+    def check_priors(self) -> None:
+        """Raise now if the priors do not fit the classes. They are otherwise read on first need."""
+        self.priors  # noqa: B018
+
+    def check_cost(self) -> None:
+        """Raise now if the cost does not fit the classes."""
+        self.costs  # noqa: B018
+
     def costs_for(self, X: Any, cost: Any = None) -> CostTable:
         """Of `cost`, or else the model's."""
         if cost is None and (costs := self.costs) is not None:
@@ -102,11 +110,11 @@ class Fitted(ABC):
         actions = None if name == "cost" else self.function_actions
         return self._changed(params=params, function_actions=actions)
 
-    def with_offer(self, offered: Cost | None) -> Self:
+    def with_actions_of(self, function_cost: Cost | None) -> Self:
         """With the actions of what a cost function gave."""
-        if offered is None:
+        if function_cost is None:
             return self
-        return self._changed(function_actions=offered._on(self.classes).actions)
+        return self._changed(function_actions=function_cost._on(self.classes).actions)
 
     def _changed(self, **fields: Any) -> Self:
         return replace(self, **fields)

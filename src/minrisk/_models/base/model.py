@@ -71,7 +71,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
             batch = read_batch(X, y, sample_weight, self._takes_sparse)
             summary = Summary.of(batch, params._summarise, params._needed(batch.schema))
             summary.check_usable()
-            fitted = params._finish(summary, params._offer(X))
+            fitted = params._finish(summary, params._call_cost_function(X))
         self._fitted = fitted
         return self
 
@@ -108,16 +108,16 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         weights = summary.statistics.class_weights
         return FittedModel(self, summary.classes, weights, actions, summary.settled())
 
-    def _finish(self, summary: Summary, offered: Cost | None) -> FittedModel:
+    def _finish(self, summary: Summary, function_cost: Cost | None) -> FittedModel:
         fitted = self._fitted_to(summary)
         self._check_statistics(fitted)
         if summary.n_rows:
             warn(summary.warnings())
-            self._warn_of_order(summary.classes, summary.declared)
-        return self._settled(fitted, offered)
+            self._check_label_order(summary.classes, summary.declared)
+        return self._with_checked_cost(fitted, function_cost)
 
-    def _check_stakes(self, fitted: FittedModel) -> None:
-        super()._check_stakes(fitted)
+    def _check_cost_and_priors(self, fitted: FittedModel) -> None:
+        super()._check_cost_and_priors(fitted)
         for key in fitted.costs.columns if fitted.costs and fitted.costs.vectors else ():
             j = fitted.schema.position(key, "cost")
             if fitted.schema.contents[j] not in ("number", "empty"):

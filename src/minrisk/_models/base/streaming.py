@@ -145,7 +145,7 @@ class Streaming(Model[A]):
             kept = before.summary._replace(skipped=skipped)
             return self._fitted_to(kept, before.function_actions)
         if before is None:
-            self._warn_of_order(summary.classes, summary.declared)
+            self._check_label_order(summary.classes, summary.declared)
         else:
             summary = self._merged(before.summary, summary)
         summary = self._checked(summary, batch)
@@ -154,9 +154,9 @@ class Streaming(Model[A]):
         )
         warn(summary.warnings())
         if allowed is not None:
-            return self._settled(fitted, self._offer(X))
+            return self._with_checked_cost(fitted, self._call_cost_function(X))
         with suppress(ValueError):  # the cost and the priors may name classes that are to come
-            fitted = fitted.with_offer(self._offer(X))
+            fitted = fitted.with_actions_of(self._call_cost_function(X))
         return fitted
 
     def _checked(self, summary: Summary, batch: Batch | None) -> Summary:
@@ -166,11 +166,11 @@ class Streaming(Model[A]):
         """
         return summary
 
-    def _finish(self, summary: Summary, offered: Cost | None) -> FittedModel:
+    def _finish(self, summary: Summary, function_cost: Cost | None) -> FittedModel:
         if summary.n_rows:
             summary.check_every_class_is_used()
             summary = self._checked(summary, None)
-        return super()._finish(summary, offered)
+        return super()._finish(summary, function_cost)
 
     def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:
         fitted = super()._fitted_to(summary, actions)
@@ -235,13 +235,13 @@ class Learner:
         batch = read_batch(X, y, sample_weight, self.model._takes_sparse)
         return Summary.of(batch, instead or self.model._summarise, self.model._needed(batch.schema))
 
-    def offer(self, X: Any) -> Cost | None:
-        return self.model._offer(X)
+    def call_cost_function(self, X: Any) -> Cost | None:
+        return self.model._call_cost_function(X)
 
     def merge(self, first: Summary, second: Summary) -> Summary:
         return self.model._merged(first, second)
 
-    def finish(self, summary: Summary, offered: Cost | None) -> Any:
+    def finish(self, summary: Summary, function_cost: Cost | None) -> Any:
         result = self.model._copy()
-        result._fitted = self.model._finish(summary, offered)
+        result._fitted = self.model._finish(summary, function_cost)
         return result

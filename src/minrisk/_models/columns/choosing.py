@@ -10,7 +10,7 @@ from .precision import check_precision
 from .settings import AxisSettings
 
 
-def kinds_on_offer(need_cells: bool) -> list[str]:
+def available_kinds(need_cells: bool) -> list[str]:
     return [
         kind
         for kind, cls in KINDS.items()

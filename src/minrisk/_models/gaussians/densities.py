@@ -39,7 +39,7 @@ class Gaussians(NamedTuple):
         linear = Linear(centre, self.roots[0] @ whitened.T, -(whitened**2).sum(axis=1) / 2)
         return Formula(len(centre), (linear,), self._quadratic(centre[None], self.peaks[:1]))
 
-    def holed(self, is_pooled: bool) -> Quadratic:
+    def for_incomplete_rows(self, is_pooled: bool) -> Quadratic:
         """The densities, for integrating cells out. A pooled root is not repeated."""
         full = self._spanning()
         if not is_pooled:

@@ -62,7 +62,7 @@ class Learned(Binned[S]):
             observed = observed_rows(batch, weights, read_groups(groups, n_rows))
             summary = Summary.of(observed.batch, lambda _: params._learn_in_steps(observed), [])
             summary.check_usable()
-            fitted = params._finish(summary, params._offer(X))
+            fitted = params._finish(summary, params._call_cost_function(X))
         self._fitted = fitted
         return self
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._kernels.types import Array, Floats
-from .sample import N_FOLDS, Sample
+from .sample import N_FOLDS, LearningSample
 from .smoothing import smooth
 
 RIDGES = (1.0, 8.0)
@@ -35,7 +35,7 @@ class _Cells:
     Where single rows are held out, there is one fold.
     """
 
-    def __init__(self, first: Side, second: Side, sample: Sample) -> None:
+    def __init__(self, first: Side, second: Side, sample: LearningSample) -> None:
         self.first, self.second, self.weights = first, second, sample.weights
         self.shape = (first.size + 1, second.size + 1, 1 if sample.folds is None else N_FOLDS)
         self.places = first.codes.astype(np.intp) * self.shape[1] + second.codes
@@ -61,7 +61,7 @@ class _Cells:
 
 
 def pair_correction(
-    first: Side, second: Side, sample: Sample, proba: Floats, price: float
+    first: Side, second: Side, sample: LearningSample, proba: Floats, price: float
 ) -> Correction | None:
     """The best smoothing's step, or None if the held-out log-loss would not fall by `price`."""
     cells, n_classes, by_fold = _Cells(first, second, sample), len(proba), sample.folds is not None

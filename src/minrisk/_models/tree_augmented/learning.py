@@ -11,7 +11,7 @@ from .columns import CountedColumn
 from .pairs import Pair, learn_pairs
 from .sample import count_folds, draw_sample
 from .smoothing import entropy_cuts
-from .tables import EvidenceTables, Reading
+from .tables import EvidenceTables, RebinnedColumn
 from .weights import weigh_columns
 
 MOST_BINS, FEWEST_BINS = 128, 8
@@ -44,13 +44,13 @@ def _column(axis: Axis, counts: Floats) -> CountedColumn:
 def _assemble(
     class_weights: Floats, axes: list[Axis], singles: list[Floats], pairs: list[Pair]
 ) -> EvidenceTables:
-    rebinned: list[Reading] = []
+    rebinned: list[RebinnedColumn] = []
     reading_of: dict[int, int] = {}
     for side in (side for pair in pairs for side in pair.sides):
         j = side.column
         if side.cuts is not None and side.size < axes[j].size and j not in reading_of:
             reading_of[j] = len(axes) + len(rebinned)
-            rebinned.append(Reading(j, Histogram(axes[j].points[side.cuts])))
+            rebinned.append(RebinnedColumn(j, Histogram(axes[j].points[side.cuts])))
     groups: list[tuple[int, ...]] = [(j,) for j in range(len(axes))]
     groups += [tuple(reading_of.get(s.column, s.column) for s in pair.sides) for pair in pairs]
     cells = [

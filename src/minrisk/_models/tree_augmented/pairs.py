@@ -19,7 +19,7 @@ from ..columns.categorical import Categorical
 from ..columns.histogram import Histogram
 from .columns import CountedColumn
 from .corrections import Side, pair_correction
-from .sample import Sample
+from .sample import LearningSample
 from .smoothing import bell, blocks, even_cuts
 from .weights import ColumnEvidence
 
@@ -41,7 +41,9 @@ class Pair(NamedTuple):
     table: Floats  # (size, size, n_classes)
 
 
-def _side(j: int, column: CountedColumn, sample: Sample, n_bins: int, by_entropy: bool) -> Side:
+def _side(
+    j: int, column: CountedColumn, sample: LearningSample, n_bins: int, by_entropy: bool
+) -> Side:
     if not isinstance(column.axis, Histogram):
         return Side(j, None, sample.codes[j].astype(np.uint8), column.axis.size, [None])
     cuts = even_cuts(column.counts.sum(axis=1), n_bins)
@@ -54,7 +56,9 @@ def _side(j: int, column: CountedColumn, sample: Sample, n_bins: int, by_entropy
     return Side(j, cuts, merged[sample.codes[j]], size, sharings if size > 2 else [None])
 
 
-def _screened_sides(columns: list[CountedColumn], sample: Sample, strengths: Floats) -> list[Side]:
+def _screened_sides(
+    columns: list[CountedColumn], sample: LearningSample, strengths: Floats
+) -> list[Side]:
     """The strongest columns, coarsely binned, as far as there is room for all their pairs."""
     sides: list[Side] = []
     room = MOST_SCREENED // len(sample.log_priors)
@@ -70,7 +74,7 @@ def _screened_sides(columns: list[CountedColumn], sample: Sample, strengths: Flo
     return sides
 
 
-def _surprises(sides: list[Side], sample: Sample, proba: Floats) -> Floats:
+def _surprises(sides: list[Side], sample: LearningSample, proba: Floats) -> Floats:
     """For each pair, a chi-squared statistic less its mean, in standard deviations."""
     pairs: list[tuple[int, ...]] = list(combinations(range(len(sides)), 2))
     data = [side.codes for side in sides]
@@ -109,7 +113,7 @@ def _forest(surprises: Floats) -> list[tuple[int, int]]:
 
 
 def learn_pairs(
-    columns: list[CountedColumn], sample: Sample, singles: ColumnEvidence
+    columns: list[CountedColumn], sample: LearningSample, singles: ColumnEvidence
 ) -> list[Pair]:
     screened = _screened_sides(columns, sample, singles.strengths)
     if len(screened) < 2 or not sample.covers_classes():

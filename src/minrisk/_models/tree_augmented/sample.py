@@ -24,7 +24,7 @@ N_FOLDS = 8
 MOST_WEIGHT = 2.0**40  # beyond this more rows change nothing, and squares could overflow
 
 
-class Sample(NamedTuple):
+class LearningSample(NamedTuple):
     codes: Array  # (n_columns, n_rows)
     classes: Array
     weights: Floats  # in observations
@@ -64,7 +64,7 @@ def sample_size(n_columns: int, n_classes: int) -> int:
     return max(affordable, wanted, FEWEST_ROWS)
 
 
-def draw_sample(training: Training, axes: list[Axis]) -> Sample:
+def draw_sample(training: Training, axes: list[Axis]) -> LearningSample:
     """All rows, or a bounded number of them."""
     table, target = training.batch.table, training.batch.target
     n_classes = len(target.classes)
@@ -88,7 +88,7 @@ def draw_sample(training: Training, axes: list[Axis]) -> Sample:
     class_weights: Array = np.bincount(classes, weights, n_classes)
     if not class_weights.all():
         class_weights = target.class_weights / units * rates
-    return Sample(codes, classes, weights, left_out, units, np.log(class_weights), folds)
+    return LearningSample(codes, classes, weights, left_out, units, np.log(class_weights), folds)
 
 
 def _choose_rows(target: Target, size: int) -> tuple[Array, Floats]:

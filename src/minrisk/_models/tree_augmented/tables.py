@@ -19,7 +19,7 @@ from ..columns.histogram import Histogram
 from ..learned.local import ColumnTable
 
 
-class Reading(NamedTuple):
+class RebinnedColumn(NamedTuple):
     """One way to turn a column into codes."""
 
     column: int
@@ -35,7 +35,7 @@ class EvidenceTables(NamedTuple):
 
     class_weights: Floats
     axes: list[Axis]
-    rebinned: list[Reading]
+    rebinned: list[RebinnedColumn]
     groups: list[tuple[int, ...]]
     cells: Floats  # (n_cells, n_classes): the tables end to end
 
@@ -98,10 +98,10 @@ class EvidenceTables(NamedTuple):
         return stored
 
 
-def _stored_reading(state: Mapping[str, Any], axes: list[Axis]) -> Reading:
+def _stored_reading(state: Mapping[str, Any], axes: list[Axis]) -> RebinnedColumn:
     column, axis = state["column"], stored_axis(state["axis"], "number")
     if not (
         is_index(column, len(axes)) and all(isinstance(a, Histogram) for a in (axis, axes[column]))
     ):
         raise ValueError("it bins a column that has no bins")
-    return Reading(column, axis)
+    return RebinnedColumn(column, axis)

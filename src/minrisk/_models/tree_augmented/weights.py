@@ -14,13 +14,13 @@ from ..._kernels.types import Array, Floats
 from ..._libraries import IMPORT_LOCK
 from ..columns.categorical import Categorical
 from .columns import N_VIEWS, CountedColumn, evidence_of, held_out_evidence
-from .sample import Sample
+from .sample import LearningSample
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
-WEIGHT_RIDGE, TREND_RIDGE = 0.4, 0.5  # times the doubt about a column
-LEAST_DOUBT = 4
+WEIGHT_RIDGE, TREND_RIDGE = 0.4, 0.5  # times the uncertainty about a column
+LEAST_UNCERTAINTY = 4
 INTERCEPT_RIDGE = 0.1
 MANY_CATEGORIES = 64
 LEAST_GAIN = 4.0  # in nats, on held-out rows
@@ -34,7 +34,7 @@ class ColumnEvidence(NamedTuple):
     strengths: Floats  # how much each column says on its own
 
 
-def weigh_columns(columns: list[CountedColumn], sample: Sample) -> ColumnEvidence:
+def weigh_columns(columns: list[CountedColumn], sample: LearningSample) -> ColumnEvidence:
     blend = _Blend(columns, sample)
     parameters = blend.best_parameters()
     if useless := _useless_columns(columns, blend, parameters):
@@ -90,7 +90,7 @@ class _Blend:
     trend and an intercept. Only the cells that the sample reaches take part.
     """
 
-    def __init__(self, columns: list[CountedColumn], sample: Sample) -> None:
+    def __init__(self, columns: list[CountedColumn], sample: LearningSample) -> None:
         self.sample, self.n_columns, self.n_classes = sample, len(columns), len(sample.log_priors)
         cells = list(sample.codes)
         if sample.folds is not None:  # a code then has a cell for each fold
@@ -126,8 +126,12 @@ class _Blend:
 
         # The more columns, the less each is expected to matter, unless it stands out on its own.
         n_varying = max(sum(column.axis.size > 1 for column in columns), 1)
-        doubt = LEAST_DOUBT + 2 / (1 / n_varying + self.strengths[:, None] / total_strength)
-        self.ridge = self._pack(WEIGHT_RIDGE * doubt, TREND_RIDGE * doubt, INTERCEPT_RIDGE)
+        uncertainty = LEAST_UNCERTAINTY + 2 / (
+            1 / n_varying + self.strengths[:, None] / total_strength
+        )
+        self.ridge = self._pack(
+            WEIGHT_RIDGE * uncertainty, TREND_RIDGE * uncertainty, INTERCEPT_RIDGE
+        )
         # In units of equal curvature, the optimiser needs far fewer steps.
         class_curvature = sample.weights.sum() * priors * (1 - priors)
         self.units = (self._pack(curvature, class_curvature, class_curvature) + self.ridge) ** -0.5
