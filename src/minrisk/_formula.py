@@ -6,12 +6,13 @@ with NaN for a missing cell, and a text category is its position among the sorte
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 _Floats: TypeAlias = NDArray[Any]
+_Integers: TypeAlias = NDArray[Any]
 
 
 class Coding(NamedTuple):
@@ -118,6 +119,41 @@ class Questions(NamedTuple):
     cells: _Floats  # (n_tables, 64, n_classes)
 
 
+class Trees(NamedTuple):
+    """Decision trees whose leaves add up, in order, to one sum for each class.
+
+    A node is a split's position, or `~leaf` if it is negative. Every node has one parent or is one
+    root, and a split comes before its children. At a split, a row goes right:
+
+    - if its value is missing, when `missing_goes_right` says so. NaN is missing, and so is a value
+      within the column's `missing_ranges`.
+    - in a column of `categories`, when its category is one of the split's members. Category i takes
+      the values from `categories[column][i, 0]` to `[i, 1]`, and a value in no category goes left.
+    - in any other column, when its value is above the threshold. Infinities are ordinary values.
+
+    Ranges include both ends. `link` says what the sums are, and so how they become scores: as they
+    are for "scores", by the log of the sigmoid for "log_odds", and by the log for "probabilities".
+    """
+
+    roots: _Integers  # (n_trees,) nodes
+    first_classes: _Integers  # (n_trees,): a tree's leaves add to the classes from this one on
+    columns: _Integers  # (n_splits,)
+    thresholds: _Floats  # (n_splits,), and 0 in a column of categories
+    missing_goes_right: NDArray[np.bool_]  # (n_splits,)
+    children: _Integers  # (n_splits, 2): the left node and the right one
+    member_starts: _Integers  # (n_splits + 1,): where each split's stretch of `members` starts
+    members: _Integers  # positions among the categories of the split's column
+    leaves: _Floats  # (n_leaves, the number of classes that one tree adds to)
+    base: _Floats  # (n_classes,): the sums before the first tree
+    categories: dict[int, _Floats]  # by column, (n_categories, 2): ascending ranges, all apart
+    missing_ranges: dict[int, tuple[float, float]]  # by column
+    link: Literal["scores", "log_odds", "probabilities"] = "scores"
+
+    def members_of(self, split: int) -> _Integers:
+        """The categories that go right at this split."""
+        return self.members[self.member_starts[split] : self.member_starts[split + 1]]
+
+
 class Computed(NamedTuple):
     """What a function gives for rows that are finite or missing. No other term goes beside it."""
 
@@ -125,7 +161,9 @@ class Computed(NamedTuple):
     n_classes: int
 
 
-Term: TypeAlias = Lookup | Diagonal | Linear | Quadratic | Counts | Rates | Questions | Computed
+Term: TypeAlias = (
+    Lookup | Diagonal | Linear | Quadratic | Counts | Rates | Questions | Trees | Computed
+)
 
 
 class Formula(NamedTuple):

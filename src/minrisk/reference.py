@@ -200,6 +200,8 @@ def _evidence(formula: _formula.Formula, X: _Array) -> Iterator[tuple[list[int],
             case _formula.Questions():
                 for (columns, places), cells in zip(_answers(term, X), term.cells, strict=True):
                     yield columns, cells[places]
+            case _formula.Trees():
+                yield everything, _tree_scores(term, X)
             case _formula.Computed(function):
                 yield everything, function(X)
             case _:
@@ -218,6 +220,38 @@ def _answers(term: _formula.Questions, X: _Array) -> Iterator[tuple[list[int], _
 def _cells_asked(questions: _Array, read: _Array) -> _Array:
     readings, lows, spans = questions.T
     return np.asarray(((read[readings].T - lows) % 256 <= spans) @ 2 ** np.arange(len(questions)))
+
+
+def _tree_scores(term: _formula.Trees, X: _Array) -> _Array:
+    """Send the rows down each tree, add up their leaves, and apply the link."""
+    sums = np.tile(term.base, (len(X), 1))
+    for root, first_class in zip(term.roots, term.first_classes, strict=True):
+        classes = slice(first_class, first_class + term.leaves.shape[1])
+        waiting = [(root, np.arange(len(X)))]
+        while waiting:
+            node, rows = waiting.pop()
+            if node < 0:
+                sums[rows, classes] += term.leaves[~node]
+            elif len(rows):
+                left, right = term.children[node]
+                goes_right = _goes_right(term, node, X[rows, term.columns[node]])
+                waiting += [(left, rows[~goes_right]), (right, rows[goes_right])]
+    if term.link == "log_odds":
+        return np.asarray(-np.logaddexp(0, -sums))
+    with np.errstate(divide="ignore"):
+        return np.log(sums) if term.link == "probabilities" else sums
+
+
+def _goes_right(term: _formula.Trees, split: int, values: _Array) -> _Array:
+    column, values = int(term.columns[split]), values.astype(float)
+    if column in term.categories:
+        lows, highs = term.categories[column][term.members_of(split)].T
+        goes_right = ((lows <= values[:, None]) & (values[:, None] <= highs)).any(axis=1)
+    else:
+        goes_right = values > term.thresholds[split]
+    low, high = term.missing_ranges.get(column, (np.nan, np.nan))
+    is_missing = np.isnan(values) | ((low <= values) & (values <= high))
+    return np.where(is_missing, term.missing_goes_right[split], goes_right)
 
 
 def _newton_sums(cells: _Array, proba: _Array, y: _Array, weights: _Array) -> _Array:

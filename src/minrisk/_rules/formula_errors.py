@@ -12,6 +12,7 @@ from .._formula import (
     Quadratic,
     Questions,
     Rates,
+    Trees,
 )
 from .._inputs.errors import (
     count_error,
@@ -29,6 +30,7 @@ WHY_IMPOSSIBLE = {
     Lookup: "with alpha=0 each class rules out one of its values",
     Counts: "with alpha=0 each class rules out one of its columns",
     Rates: "with alpha=0 each class has a rate of 0 for one of its counts",
+    Trees: "the trees give no probability to any class with a prior above 0",
     Computed: "no distribution of a class with a prior above 0 can give it",
 }
 
@@ -46,7 +48,7 @@ def _finite_columns(formula: Formula) -> list[int]:
             columns += [coding.column for coding in term.codings if coding.is_categorical]
         elif isinstance(term, Diagonal | Rates):
             columns += term.columns
-        else:
+        elif not isinstance(term, Trees):
             return list(range(formula.n_columns))
     return columns
 
