@@ -5,6 +5,9 @@ from hypothesis import HealthCheck, settings
 
 import minrisk
 from minrisk._kernels import isa
+from minrisk._libraries import load_public_names
+
+load_public_names()  # some tests are collected from the list of all models
 
 settings.register_profile(
     "seeded",

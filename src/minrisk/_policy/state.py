@@ -8,6 +8,7 @@ from typing import Any
 
 from .._inputs.arrays import read_whole_number
 from .._inputs.columns import Content
+from .._models.columns.categorical import Categorical
 from .._models.columns.family import stored_axis
 from .._rules.rule import check_builds
 from .._storage.checks import stored_floats, stored_names
@@ -44,7 +45,7 @@ def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any
     for limit, stored in zip(bare.limits, state["tariffs"], strict=True):
         groups = None
         if limit.per is not None:
-            axis = {"kind": "categorical", "points": stored["groups"]}
+            axis = {"kind": Categorical.kind, "points": stored["groups"]}
             content: Content = "text" if stored["groups"].dtype == object else "number"
             groups = stored_axis(axis, content).points
         prices = stored_floats(

@@ -1,0 +1,54 @@
+"""The public names. Type checkers read this file, and lazy_loader loads each name from it."""
+
+# The optional extras are in this form so that `from minrisk import *` does not load them.
+import minrisk.dask as dask  # noqa: F401
+import minrisk.export as export  # noqa: F401
+import minrisk.plot as plot  # noqa: F401
+
+from . import reference as reference
+from ._costs.cost import Cost as Cost
+from ._costs.expressions import col as col
+from ._decision.bands import thresholds as thresholds
+from ._decision.counting import count as count
+from ._decision.decisions import conditional_risk as conditional_risk
+from ._decision.decisions import decide as decide
+from ._decision.posteriors import estimate_priors as estimate_priors
+from ._decision.posteriors import posterior as posterior
+from ._decision.posteriors import shift_priors as shift_priors
+from ._decision.risks import bayes_risk as bayes_risk
+from ._decision.risks import excess_risk as excess_risk
+from ._decision.risks import expected_risk as expected_risk
+from ._decision.risks import risk as risk
+from ._inputs.messages import DataWarning as DataWarning
+from ._kernels.runtime import runtime_info as runtime_info
+from ._kernels.threads import get_num_threads as get_num_threads
+from ._kernels.threads import num_threads as num_threads
+from ._kernels.threads import set_num_threads as set_num_threads
+from ._limits.allocation import allocate as allocate
+from ._limits.limit import Limit as Limit
+from ._limits.shadow_prices import shadow_prices as shadow_prices
+from ._models.base.rule_risk import Estimate as Estimate
+from ._models.boosted.model import BoostedBayes as BoostedBayes
+from ._models.discriminant import LDA as LDA
+from ._models.discriminant import QDA as QDA
+from ._models.histogram_bayes import HistogramBayes as HistogramBayes
+from ._models.known import KnownBayes as KnownBayes
+from ._models.multinomial import MultinomialBayes as MultinomialBayes
+from ._models.naive_bayes import NaiveBayes as NaiveBayes
+from ._models.risk_scorer import make_scorer as make_scorer
+from ._models.tree_augmented.model import TreeAugmentedBayes as TreeAugmentedBayes
+from ._models.wrapper import MinRiskClassifier as MinRiskClassifier
+from ._policy.loading import load as load
+from ._policy.policy import Policy as Policy
+from ._reports.boundaries import decision_boundaries as decision_boundaries
+from ._reports.evaluate import evaluate as evaluate
+from ._reports.explanations import explain as explain
+from ._reports.explanations import value_of_information as value_of_information
+from ._reports.minimax import least_favourable_priors as least_favourable_priors
+from ._reports.net_benefit import net_benefit as net_benefit
+from ._reports.report import Report as Report
+from ._reports.robustness import robustness as robustness
+from ._reports.rule_table import rule_table as rule_table
+from ._reports.uncertainty import uncertainty as uncertainty
+from ._rules.predictor import Predictor as Predictor
+from ._version import __version__ as __version__
