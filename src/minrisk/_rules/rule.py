@@ -110,12 +110,8 @@ class Rule:
     @cached_property
     def pipeline(self) -> Pipeline:
         """The kernel for all that follows the source."""
-        n_classes, calibration, adjustment, charges = (
-            len(self.classes),
-            self.calibration,
-            None,
-            None,
-        )
+        n_classes, calibration = len(self.classes), self.calibration
+        adjustment = charges = None
         if calibration is not None or self.shift is not None:
             adjustment = isa.loops.Adjustment(
                 n_classes,
