@@ -4,8 +4,8 @@ from importlib import import_module as _import_module
 
 import lazy_loader as _lazy_loader
 
-from . import _old_modules  # noqa: F401
 from ._libraries import IMPORT_LOCK as _IMPORT_LOCK
+from ._storage import old_modules as _old_modules  # noqa: F401
 
 # __init__.pyi lists the public names. Each is loaded on its first use.
 _load, _, __all__ = _lazy_loader.attach_stub(__name__, __file__)

@@ -7,43 +7,32 @@ import numpy as np
 
 from .._inputs.labels import plain_label
 from .._inputs.messages import show
-from .._storage.versions import FORMAT, check_version
+from .._storage.migrations import upgrade_cost
+from .._storage.versions import FORMAT
 from .forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
 from .reading import read_action, read_binary, read_cell, read_factor, read_matrix
 
-FORMS = {Matrix: "matrix", Binary: "binary", ZeroOne: "zero_one", WithAction: "with_action"}
-FORMS |= {Times: "times", Plus: "sum"}
+FORMS = {
+    Matrix: "matrix",
+    Binary: "binary",
+    ZeroOne: "zero_one",
+    WithAction: "with_action",
+    Times: "times",
+    Plus: "sum",
+}
 
 
 def cost_state(steps: Sequence[Step]) -> dict[str, Any]:
+    """The steps of a cost as plain data, in postfix order."""
     stored = [{"form": FORMS[type(step)], **step._asdict()} for step in steps]
     return {"format": FORMAT, "cost": {"form": "steps", "steps": stored}}
 
 
 def stored_steps(state: Mapping[str, Any]) -> list[Step]:
     """The steps of a `cost_state` again, with the checks that the user's input had."""
-    check_version(state["format"])
-    stored = _in_postfix_order(state["cost"])
-    steps = [_stored_step(step if state["format"] >= 3 else _upgraded(step)) for step in stored]
+    steps = [_stored_step(step) for step in upgrade_cost(state)["cost"]["steps"]]
     fold(steps, lambda _: None, lambda *_: None, lambda *_: None)  # each step has its operands
     return steps
-
-
-def _in_postfix_order(state: Mapping[str, Any]) -> list[Mapping[str, Any]]:
-    if state["form"] == "steps":
-        return list(state["steps"])
-    # Formats 1 and 2 nest the steps.
-    operands = [state[key] for key in ("base", "first", "second") if key in state]
-    return [*(step for operand in operands for step in _in_postfix_order(operand)), state]
-
-
-def _upgraded(step: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A step of format 1 or 2 keeps the meaning that it had, where a new one would be refused."""
-    if step["form"] == "matrix":
-        return {**step, "checks_order": step["from_frame"]}
-    if step["form"] == "with_action" and not all(isinstance(k, str) for k in step["labels"] or ()):
-        return {**step, "labels": None}
-    return step
 
 
 def _stored_vector(value: Any) -> Any:
@@ -60,7 +49,7 @@ def _stored_step(state: Mapping[str, Any]) -> Step:
             vectors=term.vectors + vectors, checks_order=bool(state["checks_order"])
         )
     if form == "binary":
-        return read_binary(state["cells"], state["positive"], state.get("actions"))
+        return read_binary(state["cells"], state["positive"], state["actions"])
     if form == "times":
         return read_factor(state["factor"])
     if form == "with_action":
@@ -68,6 +57,8 @@ def _stored_step(state: Mapping[str, Any]) -> Step:
         price = prices[0] if classes is None else dict(zip(classes, prices, strict=True))
         labels = state["labels"] and [plain_label(label, "price") for label in state["labels"]]
         return read_action(state["name"], price)._replace(labels=labels)
-    if form in ("sum", "zero_one"):
-        return Plus() if form == "sum" else ZeroOne()
+    if form == "sum":
+        return Plus()
+    if form == "zero_one":
+        return ZeroOne()
     raise ValueError(f"cost has the unknown form {show(form)}")

@@ -47,11 +47,18 @@ class Estimator:
     """The parameters are the arguments of `__init__`, kept as they were given."""
 
     _estimator_type = "classifier"  # scikit-learn before 1.6 reads this instead of the tags
+    # scikit-learn fits clones, and in `cross_val_predict` and ensembles it numbers their labels.
+    _is_clone = False
+    _fit_metadata: ClassVar[tuple[str, ...]] = ("sample_weight",)
+    # What each method asks to be routed to it, as plain data so that pickles stay plain.
+    _requests: tuple[tuple[str, str, Any], ...] = ()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """The parameters by name; with `deep`, those of an inner estimator too."""
         params = {name: getattr(self, name) for name in parameter_defaults(type(self))}
-        for name, value in list(params.items()) if deep else []:
+        if not deep:
+            return params
+        for name, value in list(params.items()):
             if hasattr(value, "get_params") and not isinstance(value, type):
                 params.update({f"{name}__{key}": item for key, item in value.get_params().items()})
         return params
@@ -66,8 +73,8 @@ class Estimator:
                 )
         inner: dict[str, dict[str, Any]] = {}
         for key, value in params.items():
-            name, nested, rest = key.partition("__")
-            if nested:
+            name, separator, rest = key.partition("__")
+            if separator:
                 inner.setdefault(name, {})[rest] = value
         for name, values in inner.items():  # first, since only this can fail
             owner = params.get(name, getattr(self, name))
@@ -88,6 +95,7 @@ class Estimator:
 
     def __sklearn_clone__(self) -> Self:
         twin = type(self)(**{name: clone(v) for name, v in self.get_params(deep=False).items()})
+        twin._is_clone = True
         if "_requests" in vars(self):
             twin._requests = self._requests
         return twin
@@ -100,10 +108,6 @@ class Estimator:
             target_tags=TargetTags(required=True),
             classifier_tags=ClassifierTags(),
         )
-
-    _fit_metadata: ClassVar[tuple[str, ...]] = ("sample_weight",)
-    # What each method asks to be routed to it, as plain data so that pickles stay plain.
-    _requests: tuple[tuple[str, str, Any], ...] = ()
 
     def get_metadata_routing(self) -> Any:
         """The metadata that each method asks scikit-learn to route to it."""
@@ -127,7 +131,8 @@ class Estimator:
             is_name = isinstance(alias, str) and (alias == UNCHANGED or alias.isidentifier())
             if not (is_name or alias is None or isinstance(alias, bool)):
                 raise ValueError(f"{name} must be True, False, None or a name, not {alias!r}")
-        self._requests += tuple((method, n, a) for n, a in aliases.items() if a != UNCHANGED)
+        changed = {name: alias for name, alias in aliases.items() if alias != UNCHANGED}
+        self._requests += tuple((method, name, alias) for name, alias in changed.items())
         return self
 
     def set_fit_request(self, *, sample_weight: Any = UNCHANGED) -> Self:

@@ -1,1 +1,1 @@
-"""Saved files: the archive, the types that it may hold, and the checks on their state."""
+"""Saved files and pickles: the archive, its types, the checks, and the way from older formats."""

@@ -71,7 +71,11 @@ def _remove_unless_locked(draft: str) -> None:
         _remove(draft)
         return
     with suppress(OSError):
-        descriptor = os.open(draft, os.O_RDWR | os.O_NONBLOCK | os.O_NOFOLLOW)
+        flags = os.O_NONBLOCK | os.O_NOFOLLOW
+        try:
+            descriptor = os.open(draft, os.O_RDWR | flags)  # NFS locks only a file open to write
+        except PermissionError:  # the draft of a read-only file is read-only too
+            descriptor = os.open(draft, os.O_RDONLY | flags)
         try:
             _lock(descriptor, waits=False)
             os.remove(draft)
