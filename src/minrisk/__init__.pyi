@@ -1,9 +1,8 @@
 """The public names. Type checkers read this file, and lazy_loader loads each name from it."""
 
-# The optional extras are in this form so that `from minrisk import *` does not load them.
-import minrisk.dask as dask  # noqa: F401
-import minrisk.export as export  # noqa: F401
-import minrisk.plot as plot  # noqa: F401
+import minrisk.dask as _dask_extra
+import minrisk.export as _export_extra
+import minrisk.plot as _plot_extra
 
 from . import reference as reference
 from ._costs.cost import Cost as Cost
@@ -52,3 +51,8 @@ from ._reports.rule_table import rule_table as rule_table
 from ._reports.uncertainty import uncertainty as uncertainty
 from ._rules.predictor import Predictor as Predictor
 from ._version import __version__ as __version__
+
+# lazy_loader sees only `from` imports, so `from minrisk import *` loads no optional extra.
+dask = _dask_extra
+export = _export_extra
+plot = _plot_extra
