@@ -6,19 +6,18 @@ import sys
 import warnings
 from typing import NamedTuple
 
-import everyday_peers
-import exports
 import measure
 import numpy as np
-import peers
-import serving_peers
-from benchmarks import calls, everyday, serving
+from benchmarks import calls, everyday
 from benchmarks.data import SMALL, Data
 from threadpoolctl import threadpool_info
 
 import minrisk
 
-PARTS = ["everyday", "serving", "exports", "standard", "shapes", "resources"]
+# The modules whose `races()` give our calls beside their peers. Each is imported only if it is
+# asked for, since the peers' libraries take seconds to load.
+GROUPS = {"amounts": "amount_peers", "serving": "serving_peers"}
+PARTS = ["everyday", *GROUPS, "import", "exports", "standard", "shapes", "resources"]
 DENSE = ["count", "posterior", "decide", "histogram", "categorical", "Gaussian", "LDA", "QDA"]
 STANDARD = [*DENSE, "multinomial", "mixed frame", "tree-augmented", "one row"]
 SHAPES = {
@@ -87,12 +86,14 @@ def same_answer(name, data):
 
 
 def run(name, data, with_memory=False):
+    import peers
+
     check = same_answer(name, data)
     if name in calls.KERNELS:
         read = {"count": "X", "posterior": "scores", "decide": "proba"}[name]
-        inputs = [getattr(data, read), *[data.y] * (name == "count")] if with_memory else None
+        inputs = [getattr(data, read), data.y] if name == "count" else [getattr(data, read)]
         ours, theirs = calls.KERNELS[name](data), peers.KERNELS[name](data)
-        yield race(name, ours, theirs, check, inputs)
+        yield race(name, ours, theirs, check, inputs if with_memory else None)
         return
     peer, (X, y) = peers.Model(name, data), calls.MODELS[name][1](data)
     with_memory = with_memory and name != "mixed frame"
@@ -107,6 +108,8 @@ def run(name, data, with_memory=False):
 
 
 def one_row():
+    import peers
+
     data = Data(rows=10_000)
     model, peer, batch = calls.fit("LDA", data)(), peers.Model("LDA", data), data.X[:1]
     predictor, row, session, theirs = model.compile(), batch[0], peer.session, peer.fitted
@@ -134,7 +137,7 @@ def duration(seconds):
 
 def times(ratio):
     if ratio < 1:
-        return f"{ratio:.2f}×"
+        return f"{ratio:.2f}×" if ratio >= 0.01 else f"{ratio:.3f}×"
     return f"{ratio:.1f}×" if ratio < 20 else f"{ratio:.0f}×"
 
 
@@ -164,11 +167,17 @@ def other_version(folder):
     return module
 
 
+def is_chosen(work, words):
+    return not words or any(word in work for word in words)
+
+
 def everyday_work(words, other):
+    import everyday_peers
+
     heading("Work", "minrisk", "NumPy", "Numba loop", *([other.__version__] if other else []))
     data, results = everyday.Everyday(), []
     for work, build in everyday.WORKS.items():
-        if words and not any(word in work for word in words):
+        if not is_chosen(work, words):
             continue
         theirs = everyday_peers.PEERS.get(work, lambda _: {})(data)
         theirs |= {"another version": build(other, data)} if other else {}
@@ -180,16 +189,35 @@ def everyday_work(words, other):
     return results
 
 
-def serving_work():
+def show_race(result):
+    """A line for each peer."""
+    for peer, seconds in result.peers.items():
+        ratio = f"**{times(seconds / result.seconds)}**"
+        show(result.work, duration(result.seconds), f"{peer}, {duration(seconds)}", ratio)
+
+
+def group_work(module, words):
     heading("Work", "minrisk", "Peer", "Ratio")
-    (served := serving.Serving()).setup()
-    for contest in serving_peers.races(served):
-        r = race(*contest)
-        peer = f"{r.peer}, {duration(r.peers[r.peer])}"
-        show(r.work, duration(r.seconds), peer, f"**{times(r.ratio)}**")
+    for work, *contest in importlib.import_module(module).races():
+        if is_chosen(work, words):
+            show_race(race(work, *contest))
+
+
+def first_decision(other_folder):
+    """The time to import and decide once, beside that of the version in `other_folder`."""
+    work = "import minrisk and a first decide, after NumPy"
+    seconds = measure.start_time(measure.FIRST_DECISION)
+    if other_folder is None:
+        print(f"\n{work}: {duration(seconds)}")
+        return
+    heading("Work", "minrisk", "Peer", "Ratio")
+    other_seconds = measure.start_time(measure.FIRST_DECISION, other_folder)
+    show_race(Result(work, seconds, {"another version": other_seconds}))
 
 
 def exported_work():
+    import exports
+
     heading("Rule", "minrisk", "DuckDB", "onnxruntime")
     for contest in exports.races():
         r = race(*contest)
@@ -227,14 +255,14 @@ def resources(names):
         show(work, *memory, f"{growth:.1f}×")
     limits = measure.best_time(calls.shadow_prices(Data(columns=2, classes=2)))
     print(f"\nshadow_prices, three limits: {duration(limits)}")
-    print(f"import minrisk, after NumPy: {duration(measure.import_time())}")
 
 
 def main(arguments=None):
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {PARTS}; by default all")
     parser.add_argument("--only", nargs="+", choices=STANDARD, help="these workloads")
-    parser.add_argument("--like", nargs="+", help="the everyday work with one of these in its name")
+    parser.add_argument("--like", nargs="+", help="only work with one of these in its name")
+    parser.add_argument("--quick", action="store_true", help="take fewer timings of each")
     parser.add_argument("--beside", metavar="DIR", help="where another version is installed")
     parser.add_argument("--chart", metavar="FILE", help="draw the everyday and standard ratios")
     options = parser.parse_args(arguments)
@@ -243,6 +271,8 @@ def main(arguments=None):
         parser.error(f"unknown part among {parts}")
     names = options.only or STANDARD
     warnings.simplefilter("ignore")
+    if options.quick:
+        measure.hurry()
     # An environment variable can hold BLAS to an older processor, which would flatter us.
     blas = {pool["architecture"] for pool in threadpool_info() if "architecture" in pool}
     print(minrisk.runtime_info(), "BLAS kernels:", blas)
@@ -250,8 +280,11 @@ def main(arguments=None):
     if "everyday" in parts:
         other = options.beside and other_version(options.beside)
         groups["Everyday work"] = everyday_work(options.like, other)
-    if "serving" in parts:
-        serving_work()
+    for group, module in GROUPS.items():
+        if group in parts:
+            group_work(module, options.like)
+    if "import" in parts:
+        first_decision(options.beside)
     if "exports" in parts:
         exported_work()
     if "standard" in parts:

@@ -8,13 +8,18 @@ import time
 import timeit
 from pathlib import Path
 
-import numba_loops
 import numpy as np
 from benchmarks.data import SMALL
-from scipy import sparse
 
 SETTLE = 0 if SMALL else 0.15  # the thread pools of BLAS, Numba and onnxruntime spin after a call
-BUDGET = 0 if SMALL else 0.6
+BUDGET = 0 if SMALL else 0.6  # seconds for the repeats of one call
+FIRST_DECISION = "import minrisk; minrisk.decide([0.1, 0.9], [[0, 1], [5, 0]])"
+
+
+def hurry():
+    """Spend a tenth of the time on each measurement from now on."""
+    global BUDGET, SETTLE
+    BUDGET, SETTLE = BUDGET / 10, SETTLE / 3
 
 
 def best_time(call, first=None):
@@ -36,6 +41,9 @@ def timed(call):
 
 def memory_time(inputs, result):
     """The time for all cores to read the inputs once and fill a new array like the result."""
+    import numba_loops
+    from scipy import sparse
+
     arrays = [a for x in inputs for a in ((x.data, x.indices) if sparse.issparse(x) else (x,))]
     raw = [np.asarray(array).ravel("K").view(np.uint8) for array in arrays]
     words = [array[: len(array) // 8 * 8].view(np.uint64) for array in raw]
@@ -62,6 +70,10 @@ def extra_megabytes(call):
     return max(status("VmHWM") - before - getattr(result, "nbytes", 0), 0) / 1e6
 
 
-def import_time():
-    code = "import numpy, timeit; print(timeit.timeit('import minrisk', 'gc.enable()', number=1))"
-    return min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(7))
+def start_time(statement, folder=None):
+    """The time of a statement in a new process that has NumPy. `folder` goes first on its path."""
+    code = f"import numpy, timeit; print(timeit.timeit({statement!r}, 'gc.enable()', number=1))"
+    if folder is not None:
+        code = f"import sys; sys.path.insert(0, {folder!r}); {code}"
+    command = [sys.executable, "-c", code]
+    return min(float(subprocess.check_output(command)) for _ in range(1 if SMALL else 7))

@@ -71,6 +71,9 @@ def by_amount(p, amount, false_alarm):
     return out
 
 
+by_amount_serial = njit(by_amount.py_func)
+
+
 @njit(parallel=True)
 def decide_by_row(proba, costs):
     out = np.empty(len(proba), np.intp)

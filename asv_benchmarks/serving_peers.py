@@ -4,10 +4,13 @@ from functools import partial
 from math import exp, log
 
 import numpy as np
+from benchmarks.serving import Serving
 
 
-def races(served):
+def races():
     """The name, our call, the peer's, and the test of their answers."""
+    served = Serving()
+    served.setup()
     policy, X, row, actions = served.policy, served.X, served.row, served.policy.actions_
     proba = policy.predict_proba([[0.5, 0], [1 / (1 + exp(-1)), 0]])
     intercept, further = np.log(proba[:, 0] / proba[:, 1]).tolist()

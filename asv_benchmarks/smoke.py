@@ -11,7 +11,7 @@ os.environ["MINRISK_BENCH_SMALL"] = "1"
 
 import boosting
 import compare
-from benchmarks import batches, everyday, latency, quality
+from benchmarks import amounts, batches, everyday, latency, quality
 
 KINDS = ("time_", "peakmem_", "track_")
 
@@ -37,14 +37,14 @@ def run_class(cls):
 def main():
     check = [sys.executable, "-m", "asv", "check", "--python=same"]
     subprocess.run(check, cwd=Path(__file__).parent, check=True)
-    for module in (batches, everyday, latency, quality):
+    for module in (amounts, batches, everyday, latency, quality):
         for name, cls in vars(module).items():
             is_suite = isinstance(cls, type) and any(n.startswith(KINDS) for n in dir(cls))
             if is_suite and not name.startswith("_"):
                 print(f"{name}: {run_class(cls)} benchmarks ran")
     with tempfile.TemporaryDirectory() as folder:
         compare.main(["everyday", "standard", "resources", "--chart", f"{folder}/chart.png"])
-    compare.main(["serving", "exports"])
+    compare.main([*compare.GROUPS, "import", "exports"])
     compare.main(["shapes", "--only", "count", "decide", "LDA"])
     boosting.main(["churn"])
     boosting.growth()
