@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.types import CostLike
 from .._decision.proba import read_proba
 from .._inputs.arrays import read_whole_number
 from .._inputs.labels import plain_label, positions_of
@@ -14,7 +15,7 @@ from .assignment import cheapest_assignment
 
 
 def allocate(
-    proba: Any, cost: Any, capacity: Any, *, classes: Any = None, positive: Any = None
+    proba: Any, cost: CostLike | None, capacity: Any, *, classes: Any = None, positive: Any = None
 ) -> Array:
     """The decisions of least total expected cost in which no action exceeds its count.
 
@@ -31,9 +32,6 @@ def allocate(
     given = read_proba(proba, cost, classes, positive)
     counts = read_capacity(capacity, given.costs.actions)
     return fill(given.risks(), counts, given.costs.actions)
-
-
-allocate.__module__ = "minrisk"
 
 
 def read_capacity(capacity: Any, actions: Array) -> dict[int, int]:

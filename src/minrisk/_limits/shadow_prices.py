@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .._costs.cost import Cost, as_cost
+from .._costs.types import CostLike
 from .._decision.proba import read_proba
 from .._decision.risks import place_classes
 from .._inputs.alignment import check_aligned
@@ -18,7 +19,7 @@ from .search import PriceSearch
 
 def shadow_prices(
     proba: Any,
-    cost: Any,
+    cost: CostLike | None,
     *,
     classes: Any = None,
     positive: Any = None,
