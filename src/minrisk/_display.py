@@ -18,7 +18,10 @@ class Span(NamedTuple):
 
 
 class Sheet(NamedTuple):
-    """Only HTML shows the `caption`, and the cells in `marked`, by row and column, in bold."""
+    """A table to print.
+
+    Only HTML shows the `caption`, and the cells in `marked`, by row and column, in bold.
+    """
 
     caption: str
     header: Sequence[Any]

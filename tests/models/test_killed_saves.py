@@ -1,5 +1,6 @@
 """A save that is killed leaves a draft, which the next save to that path removes."""
 
+import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -24,6 +25,24 @@ def test_the_next_save_removes_the_draft(tmp_path):
     assert draft.exists()
     MODEL.save(tmp_path / "model")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["model", "other"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="Windows refuses to replace a read-only file")
+def test_the_draft_of_a_read_only_file_is_removed_too(tmp_path, monkeypatch):
+    MODEL.save(tmp_path / "model")
+    (tmp_path / "model").chmod(0o444)
+    assert subprocess.run([sys.executable, "-c", KILLED, tmp_path / "model"]).returncode == 9
+    assert len(list(tmp_path.iterdir())) == 2
+    real_open = os.open
+
+    def open_without_privileges(path, flags, *mode):
+        if flags & os.O_RDWR and not os.stat(path).st_mode & 0o200:
+            raise PermissionError(path)
+        return real_open(path, flags, *mode)
+
+    monkeypatch.setattr(os, "open", open_without_privileges)  # root may write to any file
+    MODEL.save(tmp_path / "model")
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
 def test_a_draft_that_is_being_written_is_left_alone(tmp_path):

@@ -1,7 +1,7 @@
 """Frames and series of pandas, Polars and Arrow: which they are, and what columns they have."""
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,10 @@ SMALL_FRAME_CELLS = 2**20
 
 
 def _library(value: object) -> str | None:
+    """The frame library that a value comes from, if any.
+
+    narwhals can tell too, but every call asks this, and one on arrays must not have to load it.
+    """
     return _library_of(type(value))  # type: ignore[arg-type]
 
 
@@ -56,10 +60,20 @@ def stacked(value: Any) -> Any:
     is_objects = type(value) is np.ndarray and value.dtype == object and value.ndim == 1
     if not (is_objects or (is_series(value) and hasattr(value, "__len__"))) or not len(value):
         return value
-    to_list = next(filter(partial(hasattr, value), ("to_pylist", "to_list", "tolist")))
-    first = getattr(getattr(value, "iloc", value)[:1], to_list)()[0]
+    first = _as_list(_by_position(value)[:1])[0]
     is_vector = hasattr(first, "__len__") and not isinstance(first, str | bytes | dict)
-    return getattr(value, to_list)() if is_vector else value
+    return _as_list(value) if is_vector else value
+
+
+def _as_list(values: Any) -> Any:
+    if hasattr(values, "to_pylist"):  # Arrow
+        return values.to_pylist()
+    return values.to_list() if hasattr(values, "to_list") else values.tolist()
+
+
+def _by_position(value: Any) -> Any:
+    """What to index by position: pandas has `iloc` for that, and the others need nothing."""
+    return getattr(value, "iloc", value)
 
 
 def named_index(value: Any) -> list[Any] | None:
@@ -69,6 +83,7 @@ def named_index(value: Any) -> list[Any] | None:
 
 
 def frame_names(frame: Any, name: str) -> tuple[Any, ...]:
+    """The names of a frame's columns, which must differ. Errors call the frame `name`."""
     frame, library = _eager(frame, name)
     labels = frame.column_names if library == "pyarrow" else frame.columns
     names = column_names(labels.tolist() if library == "pandas" else labels)
@@ -79,6 +94,7 @@ def frame_names(frame: Any, name: str) -> tuple[Any, ...]:
 
 
 def frame_column(frame: Any, j: int, name: str) -> Column:
+    """Read the column at position `j`."""
     frame, library = _eager(frame, name)
     if library == "pandas":
         return read_native(frame.iloc[:, j].array, library, name)
@@ -87,15 +103,17 @@ def frame_column(frame: Any, j: int, name: str) -> Column:
 
 
 def frame_columns(frame: Any, columns: list[int]) -> Any:
+    """A frame of the same library with only the columns at these positions."""
     frame, library = _eager(frame, "X")
     if library == "pyarrow":
         return frame.select(columns)
-    return getattr(frame, "iloc", frame)[:, columns]
+    return _by_position(frame)[:, columns]
 
 
 def read_frame(frame: Any, name: str) -> tuple[tuple[Any, ...], Array | list[Column]]:
     """The column names, and either one matrix of numbers or the columns."""
-    names, (frame, library) = frame_names(frame, name), _eager(frame, name)
+    names = frame_names(frame, name)
+    frame, library = _eager(frame, name)
     if library == "pandas":
         numbers, columns = _pandas_numbers(frame), _pandas_arrays(frame)
     elif library == "polars":
@@ -113,7 +131,7 @@ def read_frame(frame: Any, name: str) -> tuple[tuple[Any, ...], Array | list[Col
 
 
 def column_names(labels: Iterable[Any]) -> tuple[Any, ...]:
-    """With one object for NaN, NaT and NA, so that the names are equal to themselves."""
+    """The labels as a tuple that equals itself, since NaN, NaT and NA all become one object."""
     names = tuple(labels)
     if set(map(type, names)) <= {str, int}:
         return names
@@ -164,14 +182,23 @@ def _pandas_numbers(frame: Any) -> Array | list[Column] | None:
         return None
     columns = list(map(Column, matrix.T))
     for j in whole:
-        missing = np.isnan(matrix[:, j])
-        values = np.where(missing, 0, matrix[:, j]).astype(dtypes[j])
-        columns[j] = with_missing(Column(values, categorical=dtypes[j].kind == "b"), missing)
+        columns[j] = _whole_column(matrix[:, j], dtypes[j])
     return columns
 
 
+def _whole_column(floats: Array, dtype: np.dtype[Any]) -> Column:
+    """Integers or booleans again, from the floats that they were read as."""
+    missing = np.isnan(floats)
+    values = np.where(missing, 0, floats).astype(dtype)
+    return with_missing(Column(values, categorical=dtype.kind == "b"), missing)
+
+
 def _pandas_arrays(frame: Any) -> Iterator[Any]:
-    """pandas has no public way to its columns that does not build a Series of each."""
+    """The array behind each column.
+
+    The public way builds a Series of each, which makes predicting one row four times as slow. It
+    is used if pandas ever drops the private one.
+    """
     arrays = getattr(frame, "_iter_column_arrays", None)
     yield from arrays() if arrays else (column.array for _, column in frame.items())
 

@@ -13,16 +13,29 @@ _POLARS_WHOLE = {"Boolean", *(f"{sign}Int{bits}" for sign in ("", "U") for bits 
 
 
 def read_native(native: Any, library: str | None, name: str) -> Column:
-    """The common types go straight to NumPy, since narwhals takes 100 microseconds a column."""
+    """Read one column of `library`, which errors call `name`.
+
+    Numbers and strings take a short cut, since narwhals needs 100 microseconds a column.
+    """
     if library == "pandas":
         return _read_pandas(native, name)
     if library == "polars":
-        kind = type(native.dtype).__name__
-        if kind in POLARS_FLOATS or (kind in _POLARS_WHOLE and not native.null_count()):
-            return read_column(native.to_numpy(), name)
-        if kind == "Categorical" and (column := _read_text(native.cast(str))):
-            return column._replace(categorical=True)
-        return (kind == "String" and _read_text(native)) or _read_by_narwhals(native, library, name)
+        return _read_polars(native, name)
+    return _read_arrow(native, name)
+
+
+def _read_polars(series: Any, name: str) -> Column:
+    kind = type(series.dtype).__name__
+    if kind in POLARS_FLOATS or (kind in _POLARS_WHOLE and not series.null_count()):
+        return read_column(series.to_numpy(), name)
+    if kind == "String" and (column := _read_text(series)):
+        return column
+    if kind == "Categorical" and (column := _read_text(series.cast(str))):
+        return column._replace(categorical=True)
+    return _read_by_narwhals(series, "polars", name)
+
+
+def _read_arrow(native: Any, name: str) -> Column:
     import pyarrow as pa
 
     native = native if isinstance(native, pa.ChunkedArray) else pa.chunked_array([native])
@@ -30,7 +43,7 @@ def read_native(native: Any, library: str | None, name: str) -> Column:
         pa.types.is_integer(native.type) and not native.null_count
     ):
         return Column(native.to_numpy())
-    return _read_text(native) or _read_by_narwhals(native, library, name)
+    return _read_text(native) or _read_by_narwhals(native, "pyarrow", name)
 
 
 def _read_pandas(array: Any, name: str) -> Column:
@@ -42,7 +55,7 @@ def _read_pandas(array: Any, name: str) -> Column:
         levels = dtype.categories.tolist() if len(array) else []
         return from_levels(array.codes, levels, name, categorical=True)._replace(ordered=True)
     if kind.startswith("dictionary"):
-        return read_native(array.__arrow_array__(), "pyarrow", name)
+        return _read_arrow(array.__arrow_array__(), name)
     if getattr(dtype, "storage", None) == "python":
         return read_column(np.asarray(array, object), name)
     if (
@@ -147,7 +160,7 @@ def _category_codes(native: Any, library: str | None) -> tuple[Array, list[Any]]
 
 
 def _declares_order(native: Any, library: str | None) -> bool:
-    """Polars and Arrow otherwise list their categories as they happen to meet them."""
+    """Whether the user chose the order of the categories, which is otherwise that of the rows."""
     if library == "polars":
         return type(native.dtype).__name__ == "Enum"
     return bool(native.type.ordered)

@@ -6,7 +6,10 @@ ROOT, MEMBERSHIPS = "/sys/fs/cgroup", "/proc/self/cgroup"
 
 
 def settings(controller: str, *files: str, root: str = ROOT) -> Iterator[list[int]]:
-    """The numbers in `files`, for our group and each above it. Version 2 has no `controller`."""
+    """The numbers in `files`, for our group and each above it.
+
+    `controller` is such as "cpu" in version 1 of control groups, and empty in version 2.
+    """
     lines = [line.split(":", 2) for line in _read(MEMBERSHIPS).splitlines()]
     paths = [path for _, names, path in lines if controller in names.split(",")]
     parts = paths[0].rstrip("/").split("/") if paths else [""]

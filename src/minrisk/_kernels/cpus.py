@@ -16,12 +16,14 @@ def default_thread_count() -> int:
 
 @cache
 def _settled_limits(process: int) -> list[int]:
+    """The limits that are read once. `process` is the cache's key, so a fork reads them anew."""
     outermost = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
     limits = [container_quota(cgroups.ROOT), int(outermost) if outermost.isdecimal() else None]
     return [limit for limit in limits if limit]
 
 
 def container_quota(root: str) -> int | None:
+    """How many processors' time the control groups under `root` allow, rounded up."""
     quotas = [
         *cgroups.settings("", "cpu.max", root=root),
         *cgroups.settings("cpu", "cpu.cfs_quota_us", "cpu.cfs_period_us", root=root),

@@ -18,7 +18,7 @@ class _Pool:
         self._n_threads = 0
         self._lock = allocate_lock()
 
-    def offer(self, job: Callable[[], None], count: int) -> None:
+    def submit(self, job: Callable[[], None], count: int) -> None:
         with self._lock:
             try:
                 while self._n_threads < count:
@@ -34,9 +34,12 @@ class _Pool:
             self._jobs.get()()
 
 
-def offer(job: Callable[[], None], count: int) -> None:
+def submit(job: Callable[[], None], count: int) -> None:
     """Have up to `count` threads call `job`, which must not raise. They may come late."""
-    _pool.offer(job, count)
+    _pool.submit(job, count)
+
+
+offer = submit
 
 
 def _reset() -> None:

@@ -28,6 +28,7 @@ LARGEST_DOCUMENT = 2**28
 
 
 def write(path: str | os.PathLike[str], value: Any) -> None:
+    """Save a value of a registered type to `path`, atomically."""
     import json
     import zipfile
 
@@ -129,7 +130,7 @@ def _check_members(archive: ZipFile, file_size: int) -> None:
 
 
 def _parse_array(data: bytes, file_size: int) -> Array:
-    """Unlike `np.load`, this allocates nothing on the word of the header."""
+    """Read a .npy member. Unlike `np.load`, this allocates nothing on the word of the header."""
     stream = io.BytesIO(data)
     np.lib.format.read_magic(stream)
     shape, is_fortran, dtype = np.lib.format.read_array_header_1_0(stream)

@@ -7,9 +7,10 @@ State = dict[str, Any]
 
 
 class StoredType(NamedTuple):
-    """A state is plain data, all of which `restore` checks.
+    """How one type is turned into its state, which is plain data, and back.
 
-    Its key "format" is the version that wrote it, and "model" is taken by the archive.
+    `restore` checks all of the state. Its key "format" is the version that wrote it, and "model"
+    is taken by the archive.
     """
 
     name: str
