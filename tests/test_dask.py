@@ -300,7 +300,7 @@ def test_bad_calls(rows):
         (lambda: fit(LDA(), lazy, y, np.zeros(600)), ValueError, "zero for every row"),
         (lambda: fit(LDA(priors={"a": 0.5, "z": 0.5}), lazy, y), ValueError, "priors has 'z'"),
         (lambda: predict(LDA(), lazy), ValueError, "not fitted"),
-        (lambda: predict(LogisticRegression(), lazy), TypeError, "wrap another classifier"),
+        (lambda: predict(LogisticRegression(), lazy), TypeError, "the source of a Policy"),
         (lambda: predict(LDA().fit(X, y), lazy[:, :2]), ValueError, "X has 2 features"),
     ]:
         with pytest.raises(error, match=message):

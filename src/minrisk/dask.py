@@ -2,14 +2,8 @@
 
 from typing import Any, TypeVar
 
-import numpy as np
-
-from ._models.base.abilities import fitted_classifier as _fitted_classifier
-from ._policy.policy import Policy as _Policy
-
 try:
     from ._dask import fitting as _fitting
-    from ._dask import partitions as _partitions
     from ._dask import predicting as _predicting
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
@@ -57,16 +51,7 @@ def predict(model: Any, X: Any) -> Any:
     >>> minrisk.dask.predict(model, da.from_array(np.array([[0], [3]]))).compute().tolist()
     [0, 1]
     """
-    costs = None if isinstance(model, _Policy) else _fitted_classifier(model).costs
-    if costs is not None and costs.has_arrays:
-        raise ValueError(
-            "the model's cost has per-row cells, which cannot follow the rows into their "
-            "partitions. Make cost a function of X, or use minrisk.col"
-        )
-    # After `replace` with a cost function, the actions are not known until it is called.
-    knows_actions = isinstance(model, _Policy) or hasattr(model, "actions_")
-    no_rows = np.empty(0, model.actions_.dtype if knows_actions else object)
-    return _predicting.predict_lazily(model, _partitions.whole_rows(X), "predict", no_rows)
+    return _predicting.lazy_decisions(model, X)
 
 
 def predict_proba(model: Any, X: Any) -> Any:
@@ -81,6 +66,4 @@ def predict_proba(model: Any, X: Any) -> Any:
     >>> minrisk.dask.predict_proba(model, da.ones((1, 1))).compute().tolist()
     [[0.5, 0.5]]
     """
-    classes = model.classes_ if isinstance(model, _Policy) else _fitted_classifier(model).classes
-    no_rows = np.empty((0, len(classes)))
-    return _predicting.predict_lazily(model, _partitions.whole_rows(X), "predict_proba", no_rows)
+    return _predicting.lazy_proba(model, X)

@@ -25,7 +25,7 @@ from minrisk._formula import (
 )
 from minrisk._kernels import prediction
 from minrisk._kernels.scorers import scorer_of
-from minrisk._models.base.abilities import Normalised, fitted_model
+from minrisk._models.base.abilities import Normalised
 from minrisk._models.base.model import MODELS
 from minrisk._rules.predictor import RowParts
 
@@ -212,7 +212,7 @@ def test_every_model_follows_its_formula(loops, cls):
     (model.set_params(kinds=kinds) if has_kinds else model).fit(X, y)
     if has_kinds:
         X[rng.random(X.shape) < 0.2] = np.nan
-    scores = reference._log_likelihood(fitted_model(model).likelihood.formula, X)
+    scores = reference._log_likelihood(model._require_fit().likelihood.formula, X)
     assert_allclose(model.predict_proba(X), reference.posterior(scores, model.priors_), atol=1e-13)
     if isinstance(model, Normalised):
         assert_allclose(

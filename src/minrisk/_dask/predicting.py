@@ -11,22 +11,47 @@ from .._inputs.frames import is_frame
 from .._inputs.messages import DataWarning, warn
 from .._kernels.types import Array
 from .._libraries import if_loaded
-from .._models.base.abilities import fitted_classifier
-from .._models.base.fitted import FittedModel
-from .._policy.policy import Policy
-from .partitions import working_on
+from .._rules.decider import posterior_rule_of, rule_of
+from .._rules.formula_source import FormulaSource
+from .._rules.inputs import PickedInputs
+from .partitions import whole_rows, working_on
 
 
-def predict_lazily(model: Any, X: Any, method: str, no_rows: Array) -> Any:
-    """`no_rows` has the type and width of the method's result."""
-    is_array = not is_frame(X._meta)
-    fitted = None if isinstance(model, Policy) else fitted_classifier(model)
-    if isinstance(fitted, FittedModel) and not np.isnan(X.shape[1]):
-        names = None if is_array else tuple(X.columns)
-        fitted.schema.check_names(names, X.shape[1], type(model).__name__)
+def lazy_decisions(model: Any, X: Any) -> Any:
+    posterior_rule_of(model)  # which refuses what is no fitted model, wrapper or policy
+    if not callable(model.cost) and rule_of(model, "predict").costs.has_arrays:
+        raise ValueError(
+            "the model's cost has per-row cells, which cannot follow the rows into their "
+            "partitions. Make cost a function of X, or use minrisk.col"
+        )
+    # After `replace` with a cost function, the actions are not known until it is called.
+    no_rows = np.empty(0, model.actions_.dtype if hasattr(model, "actions_") else object)
+    return _predict_lazily(model, whole_rows(X), "predict", no_rows)
+
+
+def lazy_proba(model: Any, X: Any) -> Any:
+    no_rows = np.empty((0, len(posterior_rule_of(model).classes)))
+    return _predict_lazily(model, whole_rows(X), "predict_proba", no_rows)
+
+
+def _check_columns(model: Any, X: Any) -> None:
+    """Refuse the wrong columns now, where that needs no rows, rather than in every partition."""
+    rule, has_names = posterior_rule_of(model), is_frame(X._meta)
+    inputs, source = rule.inputs, rule.source
+    if isinstance(inputs, PickedInputs):
+        if has_names:
+            inputs.source_positions(inputs.read(X._meta))
+    elif isinstance(source, FormulaSource) and source.schema and not np.isnan(X.shape[1]):
+        names = tuple(X.columns) if has_names else None
+        source.schema.check_names(names, X.shape[1], source.owner)
+
+
+def _predict_lazily(model: Any, X: Any, method: str, no_rows: Array) -> Any:
+    """Call `method` on each partition. `no_rows` has the type and width of its result."""
+    _check_columns(model, X)
     # A copy, so that a later change to the model cannot reach a result that is still to come.
     shipped = dask.delayed(copy.copy(model), traverse=False)
-    if not is_array:
+    if is_frame(X._meta):
         meta = _labelled(model, no_rows, X._meta.index)
         return X.map_partitions(
             _predict_frame, shipped, method, no_rows, meta=meta, enforce_metadata=False

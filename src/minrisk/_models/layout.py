@@ -32,8 +32,9 @@ class CountsLayout:
             )
         self._bins, self._categories = bins, categories
         self._edges, self._listed = _by_column(bins), _by_column(categories)
-        for key in self._edges.keys() & self._listed.keys():
-            raise ValueError(f"bins and categories both name the column {show(key)}")
+        in_both = [key for key in self._edges if key in self._listed]
+        if in_both:
+            raise ValueError(f"bins and categories both name the column {show(in_both[0])}")
 
     def by_label(self, counts: Any) -> Any:
         """With the labelled parts of `counts` in the order of the categories."""

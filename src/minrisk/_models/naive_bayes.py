@@ -95,8 +95,8 @@ class NaiveBayes(
         return Marginals.of(batch, choose_axes(batch, settings_of(self)))
 
     def _check_statistics(self, fitted: FittedModel) -> None:
-        if self.ddof:
-            _ = fitted.likelihood
+        if self.ddof:  # which may leave a class too few rows for a variance
+            fitted.check_likelihood()
 
     def _tables(self, statistics: Marginals) -> list[Floats]:
         return statistics.counted().tallies

@@ -6,14 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._costs.table import CostTable
 from .._decision.bands import exact_bands
+from .._kernels import prediction
 from .._kernels.types import Array, Floats
-from .._models.base.abilities import Normalised, fitted_model
+from .._models.base.abilities import Normalised
 from .._models.base.binned import Binned
 from .._models.base.generative import Generative
+from .._models.base.view import priced_matrix, view_of
 from .._models.columns import cells
 from .._reports.boundaries import decision_boundaries
+from .._rules.rule import Rule
+from .._rules.run import run
 from . import legends, styling
 from .spans import PlottedColumn, check_columns, choices_of, middles_of, model_spans
 
@@ -25,65 +28,81 @@ def posterior(model: Any, *, ax: Axes | None = None) -> Axes:
     """The likelihoods, posteriors and decisions of a model on one column.
 
     With two classes, the decision changes where a posterior crosses its threshold. With more and
-    a cost of their own, the actions' risks take the place of the likelihoods.
+    a cost of their own, the actions' risks take the place of the likelihoods. A policy's
+    thresholds and risks include its prices.
 
     Args:
-        model: A fitted model, but not `MultinomialBayes` or `MinRiskClassifier`.
+        model: A fitted model other than `MultinomialBayes`, or a wrapper or policy on one.
         ax: The axes to draw on and return. By default those of a new figure.
 
     >>> minrisk.plot.posterior(minrisk.LDA.from_params([[0], [2]], [[1]])).get_ylabel()
     'posterior P(class | x), lines'
     """
-    fitted = fitted_model(model, Binned, Generative, any_will_do=True)
-    costs = fitted.fixed_costs("plot.posterior")
-    check_columns(model.n_features_in_, 1, "posterior")
+    view = view_of(model, Binned, Generative, any_will_do=True)
+    rule, fitted = view.rule_on_model_columns("plot.posterior"), view.fitted
+    check_columns(len(fitted.schema.contents), 1, "posterior")
     (span,) = model_spans(fitted)
     rows = cells.assemble([span.values], fitted.schema)
-    choices = choices_of(fitted, rows)
-    proba = np.full((len(rows), len(fitted.classes)), np.nan)
-    proba[choices >= 0] = model.predict_proba(rows[choices >= 0])
+    choices = choices_of(view, rule, rows)
+    proba = _where_possible(rule, rows, choices >= 0, prediction.PROBA)
 
     ax = styling.get_axes(ax)
     edges = styling.on_axis(span, span.edges)
-    middles, entries = styling.on_axis(span, span.middles), []
-    for k, label in enumerate(costs.classes.tolist()):
-        style: dict[str, Any] = styling.line_style(k) | {"clip_on": False}
-        line: Any
-        if not span.has_cells:
-            (line,) = ax.plot(middles, proba[:, k], linewidth=2, **style)
-        else:
-            line = ax.stairs(proba[:, k], edges, baseline=None, linewidth=2, **style)
-        entries.append((line, f"class {label}"))
+    entries = _draw_posteriors(ax, proba, rule.classes.tolist(), span)
     changes = np.flatnonzero(choices[1:] != choices[:-1]) + 1
-    cuts = edges[changes]
-    if not span.has_cells:
-        cuts = styling.on_axis(span, decision_boundaries(model))
-    lines = [
-        ax.axvline(cut, color="black", linestyle="--", linewidth=1)
-        for cut in cuts[(edges[0] < cuts) & (cuts < edges[-1])]
-    ]
-    entries += [(line, "boundary") for line in lines[:1]]
-    _name_bands(
-        ax, edges[np.r_[0, changes, -1]], choices[np.r_[0, changes]], costs.actions.tolist()
-    )
+    cuts = edges[changes] if span.has_cells else styling.on_axis(span, decision_boundaries(model))
+    entries += _draw_boundaries(ax, cuts[(edges[0] < cuts) & (cuts < edges[-1])])
+    _name_bands(ax, edges[np.r_[0, changes, -1]], choices[np.r_[0, changes]], rule.actions.tolist())
     ax.set(xlim=edges[[0, -1]], ylim=(0, 1), yticks=np.linspace(0, 1, 6))
     ax.set_ylabel("posterior P(class | x), lines")
-    if len(costs.classes) == 2:
-        _draw_thresholds(ax, costs, int(np.argmin(fitted.priors[::-1]) == 0))
-    if len(costs.classes) > 2 and costs.constants is not None:
-        risks = np.full((len(rows), len(costs.actions)), np.nan)
-        risks[choices >= 0] = model.predict_risk(rows[choices >= 0])
-        entries += _draw_risks(ax, risks, edges, span)
-    elif isinstance(model, Normalised):
+    if len(rule.classes) == 2 and not rule.charge_keys:
+        rarer = 1 if view.priors[1] <= view.priors[0] else 0
+        _draw_thresholds(ax, priced_matrix(rule), rarer)
+    if len(rule.classes) > 2 and (rule.costs.constants is not None or rule.prices):
+        risks = _where_possible(rule, rows, choices >= 0, prediction.RISKS)
+        name = "risk R(action | x) + price" if rule.prices else "risk R(action | x)"
+        entries += _draw_risks(ax, risks, edges, span, name)
+    elif isinstance(view.model, Normalised):
         _shade_likelihoods(ax, fitted.densities(rows), edges, span)
     styling.label_axis(ax.xaxis, span)
     legends.show(ax, entries, headroom=1.3)
     return ax
 
 
-def _draw_thresholds(ax: Axes, costs: CostTable, k: int) -> None:
-    """For class k, the rarer."""
-    for _, low, _ in exact_bands(costs.matrix[[1 - k, k]])[1:]:
+def _where_possible(rule: Rule, rows: Array, possible: Array, output: int) -> Floats:
+    """The rule's probabilities or risks, with NaN in the rows that cannot occur."""
+    found = run(rule, rows[possible], output)
+    values = np.full((len(rows), found.shape[1]), np.nan)
+    values[possible] = found
+    return values
+
+
+def _draw_posteriors(
+    ax: Axes, proba: Floats, classes: list[Any], span: PlottedColumn
+) -> list[tuple[Any, str]]:
+    """Draw a line for each class, and return the entries of the legend."""
+    edges, middles = styling.on_axis(span, span.edges), styling.on_axis(span, span.middles)
+    entries = []
+    for k, label in enumerate(classes):
+        style: dict[str, Any] = styling.line_style(k) | {"clip_on": False}
+        line: Any
+        if span.has_cells:
+            line = ax.stairs(proba[:, k], edges, baseline=None, linewidth=2, **style)
+        else:
+            (line,) = ax.plot(middles, proba[:, k], linewidth=2, **style)
+        entries.append((line, f"class {label}"))
+    return entries
+
+
+def _draw_boundaries(ax: Axes, cuts: Array) -> list[tuple[Any, str]]:
+    """Draw a line at each cut, and return the one entry of the legend that they share."""
+    lines = [ax.axvline(cut, color="black", linestyle="--", linewidth=1) for cut in cuts]
+    return [(lines[0], "boundary")] if lines else []
+
+
+def _draw_thresholds(ax: Axes, matrix: Floats, k: int) -> None:
+    """Mark the probabilities of class `k` at which the decision changes."""
+    for _, low, _ in exact_bands(matrix[[1 - k, k]])[1:]:
         ax.axhline(float(low), color=styling.colour(k), linestyle=":", linewidth=1.2)
         ax.annotate(
             f"threshold {float(low):.3g}",
@@ -122,11 +141,11 @@ def _shade_likelihoods(ax: Axes, likelihoods: Floats, edges: Array, span: Plotte
 
 
 def _draw_risks(
-    ax: Axes, risks: Floats, edges: Array, span: PlottedColumn
+    ax: Axes, risks: Floats, edges: Array, span: PlottedColumn, name: str
 ) -> list[tuple[Any, str]]:
     least = risks.min(axis=1)
     low, high = min(np.nanmin(least), 0), np.nanmax(least)
-    other = _second_axis(ax, low, high + (high - low or 1), "risk R(action | x), grey")
+    other = _second_axis(ax, low, high + (high - low or 1), f"{name}, grey")
 
     def draw(values: Floats, **look: Any) -> Any:
         values = np.where(np.isfinite(values), values, np.nan)

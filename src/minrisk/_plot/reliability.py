@@ -11,7 +11,7 @@ from .._inputs.arrays import read_whole_number
 from .._inputs.labels import read_vector
 from .._inputs.weights import read_row_weights
 from .._kernels.types import Floats
-from .._reports.labelled import Labelled, read_labelled
+from .._reports.labelled import ScoredRows, read_labelled
 from .._reports.shares import share_interval
 from .._reports.tallies import Tally
 from . import legends, styling
@@ -79,7 +79,7 @@ def reliability(
     return ax
 
 
-def _groups(rows: Labelled, repeats: Floats, k: int, bins: int) -> Floats:
+def _groups(rows: ScoredRows, repeats: Floats, k: int, bins: int) -> Floats:
     """For each group: the mean probability, the class's share, and the ends of its interval."""
     levels, ranks = np.unique(rows.proba[:, k], return_inverse=True)
     masses = np.bincount(ranks, rows.shares)

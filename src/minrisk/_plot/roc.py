@@ -10,7 +10,7 @@ from .._decision.bands import exact_bands
 from .._decision.proba import Proba
 from .._inputs.messages import one_warning, show
 from .._inputs.table import Table
-from .._reports.labelled import Labelled, read_labelled
+from .._reports.labelled import ScoredRows, read_labelled
 from .._reports.rates import mean_costs
 from . import legends, styling
 
@@ -48,9 +48,10 @@ def roc(
             y, proba, classes, positive, priors, sample_weight, cost=cost, about_one="roc"
         )
     ranked = rows.ranked()
-    for k in {0, 1} - set(np.unique(rows.truth).tolist()):
+    absent = np.setdiff1d([0, 1], rows.truth)
+    if len(absent):
         raise ValueError(
-            f"roc needs rows of both classes, but y has none of {show(rows.labels[k])}"
+            f"roc needs rows of both classes, but y has none of {show(rows.labels[absent[0]])}"
         )
     false = ranked.negatives[::-1] / ranked.negatives[0]
     true = ranked.positives[::-1] / ranked.positives[0]
@@ -85,7 +86,7 @@ def roc(
 
 
 def _operating_points(
-    rows: Labelled, odds_against: float
+    rows: ScoredRows, odds_against: float
 ) -> list[tuple[float, float, float | None]]:
     """For each threshold, the two rates of the decisions above it, and the slope of equal cost."""
     sides = [1 - rows.positive, rows.positive]

@@ -4,16 +4,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._decision.risks import place_actions
 from .._inputs.columns import Content
 from .._inputs.schema import Schema
 from .._inputs.table import Table
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._models.base.fitted import FittedModel
+from .._models.base.view import ModelView
 from .._models.columns.categorical import Categorical
 from .._models.columns.counted import Blank
-from .._rules.run import run
+from .._rules.rule import Rule
+from .._rules.run import log_joint, run
 
 PIECES = 400
 DRAWS = 1000  # of each class
@@ -82,14 +83,14 @@ def model_spans(fitted: FittedModel, table: Table | None = None) -> list[Plotted
     return spans
 
 
-def table_spans(table: Table) -> list[PlottedColumn]:
-    """Where the rows lie, for a model that cannot say."""
+def table_spans(table: Table, margin: float) -> list[PlottedColumn]:
+    """Where the rows lie, and `margin` of that range beyond, for a model that cannot say."""
     spans, schema = [], Schema.of(table)
     for j, content in enumerate(schema.contents):
         name = schema.title(j)
         if content != "number":
             raise ValueError(f"column {name} of X must hold numbers for a plot of this model")
-        spans.append(_even_span(name, content, *_ends(table.column_numbers(j), 0.05)))
+        spans.append(_even_span(name, content, *_ends(table.column_numbers(j), margin)))
     return spans
 
 
@@ -99,12 +100,12 @@ def check_columns(found: int, needed: int, name: str) -> None:
         raise ValueError(f"{name} needs a model of {needed} {noun}, not {found}")
 
 
-def choices_of(fitted: FittedModel, rows: Array) -> Array:
+def choices_of(view: ModelView, rule: Rule, rows: Array) -> Array:
     """The position of each row's action, or -1 where no class can produce the row."""
-    choices, costs = np.full(len(rows), -1), fitted.fixed_costs("a plot")
-    possible = fitted.log_joint(rows).max(axis=1) > -np.inf
-    decisions = run(fitted.rule_under(costs), rows[possible], prediction.DECISIONS)
-    choices[possible] = place_actions(decisions, costs, len(decisions))
+    choices, source = np.full(len(rows), -1), view.source
+    scores = log_joint(source.scoring, source.read_table(rows), source.log_priors)
+    possible = scores.max(axis=1) > -np.inf
+    choices[possible] = run(rule, rows[possible], prediction.DECISIONS, positions=True)
     return choices
 
 

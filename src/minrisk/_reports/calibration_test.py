@@ -17,7 +17,7 @@ from .._formula import Coding
 from .._kernels import isa, statistics
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
-from .sample import Rows
+from .sample import JudgedRows
 from .shares import chance_of_so_many
 from .tallies import Tally, ratio
 
@@ -37,7 +37,7 @@ class Misfit(NamedTuple):
     observed: float
 
 
-def find_misfit(proba: Floats, rows: Rows, positive: int, level: float) -> Misfit | None:
+def find_misfit(proba: Floats, rows: JudgedRows, positive: int, level: float) -> Misfit | None:
     """The run that fits worst, if chance does not explain it at this `level`."""
     n_classes, weights = proba.shape[1], rows.weights()
     sampled, shares = proba, weights
@@ -103,7 +103,7 @@ class _Bins(NamedTuple):
         return runs.part(0), runs.part(1)
 
 
-def _overlap(rows: Rows, is_hit: Array, chances: Floats, bar: float) -> float:
+def _overlap(rows: JudgedRows, is_hit: Array, chances: Floats, bar: float) -> float:
     """How many rows of a cluster are worth one independent row."""
     if rows.clusters is None:
         return 1.0

@@ -26,7 +26,7 @@ from .calibration_test import find_misfit
 from .rates import diagnostics, rates_by_class
 from .recalibration import recalibrated_risk
 from .report import Report, cells_to_show
-from .sample import Rows, Sample
+from .sample import JudgedRows, Sample
 from .scores import scores_of
 
 
@@ -93,7 +93,7 @@ def evaluate(
     promised = given.mean_risk(taken, weights) if given else None
     # A row without weight is absent, even if it costs inf.
     kept = slice(None) if weights is None or weights.all() else np.flatnonzero(weights)
-    rows = Rows(
+    rows = JudgedRows(
         costs=costs.take(kept),
         truth=truth[kept],
         taken=choices[kept],
@@ -114,7 +114,9 @@ def evaluate(
     return replace(report, promised_risk=promised, **found)
 
 
-def _judge_decisions(rows: Rows, n_rows: float, positive: int | None, confidence: float) -> Report:
+def _judge_decisions(
+    rows: JudgedRows, n_rows: float, positive: int | None, confidence: float
+) -> Report:
     """The part of the report that needs no probabilities."""
     costs = rows.costs
     check_memory(
@@ -148,7 +150,7 @@ def _judge_decisions(rows: Rows, n_rows: float, positive: int | None, confidence
 
 
 def _judge_probabilities(
-    proba: Floats, rows: Rows, positive: int, risk: float | None, confidence: float
+    proba: Floats, rows: JudgedRows, positive: int, risk: float | None, confidence: float
 ) -> dict[str, Any]:
     """The scores, the regret and the misfit, by their names in `Report`.
 
@@ -163,7 +165,7 @@ def _judge_probabilities(
     return {"calibration_regret": regret, "_misfit": misfit and tuple(misfit), **scores}
 
 
-def _calibration_regret(proba: Floats, rows: Rows, risk: float | None) -> float | None:
+def _calibration_regret(proba: Floats, rows: JudgedRows, risk: float | None) -> float | None:
     if risk is None or risk == np.inf:
         return risk
     saved = risk - recalibrated_risk(proba, rows)

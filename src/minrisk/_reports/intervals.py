@@ -32,7 +32,7 @@ class FurtherRow(NamedTuple):
     weights: Floats
 
 
-class Moments(NamedTuple):
+class StratumSums(NamedTuple):
     """For each stratum, sums over its observations of their shares s and deviations d."""
 
     means: Floats
@@ -80,7 +80,7 @@ def mean_interval(
     floor = float(min(values.min(), lowest.values.min()))
     ceiling = float(max(values.max(), highest.values.max()))
     unit, tail = max(abs(floor), abs(ceiling)) or 1.0, (1 - confidence) / 2
-    moments = Moments.of_rows(values / unit, strata)
+    moments = StratumSums.of_rows(values / unit, strata)
     low = -_upper_end(
         moments.negated(), lowest._replace(values=-lowest.values / unit), strata, tail
     )
@@ -124,7 +124,7 @@ def clustered_interval(
     return float(max(mean + min(low, -half), floor)), float(min(mean + max(high, half), ceiling))
 
 
-def _upper_end(moments: Moments, further: FurtherRow, strata: Strata, tail: float) -> float:
+def _upper_end(moments: StratumSums, further: FurtherRow, strata: Strata, tail: float) -> float:
     scales = strata.shares ** np.array([[1], [2], [3]])
     share = further.weights / (strata.sums(1.0) + further.weights)
     plain = scales * moments.cumulants(0.0, 0.0)

@@ -16,7 +16,7 @@ from .._inputs.labels import read_target
 from .._kernels.types import Array, Floats
 
 
-class Labelled(NamedTuple):
+class ScoredRows(NamedTuple):
     """The rows that have weight. `shares` add up to 1, after any priors."""
 
     proba: Floats
@@ -65,7 +65,7 @@ def read_labelled(
     *,
     cost: Any = None,
     about_one: str | None = None,
-) -> Labelled:
+) -> ScoredRows:
     """`about_one` names a result that needs two classes, and is about the positive one."""
     cost = cost_for_call(cost)
     check_aligned(y=y, proba=proba, sample_weight=sample_weight, cost=cost)
@@ -87,6 +87,6 @@ def read_labelled(
     )
     matrix, rows = given.matrix(), weights > 0
     shares = weights[rows] / weights.sum()
-    return Labelled(
+    return ScoredRows(
         matrix[rows], given.costs.take(rows), given.positive, truth[rows], counts[rows], shares
     )

@@ -47,8 +47,9 @@ def read_thresholds(thresholds: Any) -> Floats:
     values = np.atleast_1d(finite_array(thresholds, "thresholds"))
     if values.ndim != 1:
         raise ValueError(f"thresholds must be 1-D, not of shape {values.shape}")
-    for value in values[(values < 0) | (values >= 1)][:1]:
-        raise ValueError(f"thresholds has {value}, but each is a probability from 0 to below 1")
+    bad = values[(values < 0) | (values >= 1)]
+    if len(bad):
+        raise ValueError(f"thresholds has {bad[0]}, but each is a probability from 0 to below 1")
     return values
 
 

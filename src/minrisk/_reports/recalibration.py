@@ -7,10 +7,10 @@ from .._inputs.table import Table
 from .._kernels import cross_fit
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
-from .sample import Rows
+from .sample import JudgedRows
 
 
-def recalibrated_risk(proba: Floats, sample: Rows) -> float:
+def recalibrated_risk(proba: Floats, sample: JudgedRows) -> float:
     """Cross-fitted: each fold is decided by isotonic regressions that were fitted on the others.
 
     The repeats of a row are dealt into the folds one by one. Its importance is never split, or it

@@ -1,4 +1,4 @@
-"""Decisions under several scenarios at once, when the costs or the probabilities are in doubt."""
+"""Decisions under several scenarios at once, when the costs or the probabilities are uncertain."""
 
 from __future__ import annotations
 
@@ -86,8 +86,9 @@ def robustness(scenarios: Any, *, classes: Any = None, positive: Any = None) -> 
         excess = np.maximum(risks - risks[rows, chosen, None], 0)
         regret[:, j] = [excess[rows, assumed].mean() for assumed in choices]
         np.maximum(worst, excess, out=worst)
-    for row in np.flatnonzero(np.isinf(worst).all(axis=1))[:1]:
-        raise ValueError(f"no action in row {row} is allowed by every scenario")
+    has_no_action = np.isinf(worst).all(axis=1)
+    if has_no_action.any():
+        raise ValueError(f"no action in row {has_no_action.argmax()} is allowed by every scenario")
     stable = (choices == choices[0]).all(axis=0)
     safest = np.where(stable, choices[0], worst.argmin(axis=1))
     return Robustness(actions[safest], stable, regret, list(scenarios))

@@ -7,12 +7,16 @@ import numpy as np
 
 from .._display import Printable, Sheet
 from .._inputs.columns import Content
-from .._models.base.abilities import fitted_model
+from .._kernels import prediction
+from .._kernels.types import Array
 from .._models.base.binned import Binned
 from .._models.base.generative import Generative
+from .._models.base.view import view_of
 from .._models.columns import cells
 from .._models.columns.categorical import Categorical
 from .._models.columns.family import Axis
+from .._rules.rule import Rule
+from .._rules.run import run
 
 MOST_CELLS = 100_000
 SHOWN_CELLS = 60
@@ -50,47 +54,62 @@ class RuleTable(Printable):
 def rule_table(model: Any) -> RuleTable:
     """For each cell: P(x), the likelihoods, the posteriors, each action's risk and the decision.
 
-    A cell that no class can produce has None for its posteriors, risks and decision.
+    A cell that no class can produce has None for its posteriors, risks and decision. The risks
+    are the true ones. An action that a policy limits also has its risk with the price added, by
+    which the policy decides.
 
     Args:
-        model: A fitted `HistogramBayes`, or a `NaiveBayes` whose columns are all counted.
+        model: A fitted `HistogramBayes`, a `NaiveBayes` whose columns are all counted, or a
+            wrapper or policy on one of them.
 
     >>> model = minrisk.HistogramBayes.from_counts([[3, 1], [1, 3]], bins=[10])
     >>> minrisk.rule_table(model).to_dict()["decision"]
     [0, 1]
     """
-    fitted = fitted_model(model, Binned, Generative)
-    costs, axes, schema = fitted.fixed_costs("rule_table"), fitted.likelihood.axes, fitted.schema
-    for axis in (axis for axis in axes if not axis.has_cells):
-        raise ValueError(f"model has a {axis.kind} column, which has no cells to list")
-    if (n_cells := cells.n_cells(axes)) > MOST_CELLS:
-        raise ValueError(f"model has {n_cells:,} cells; rule_table lists up to {MOST_CELLS:,}")
+    view = view_of(model, Binned, Generative)
+    rule = view.rule_on_model_columns("rule_table")
+    axes, schema = view.fitted.likelihood.axes, view.fitted.schema
+    _check_can_be_listed(axes)
     codes = [np.concatenate(parts) for parts in zip(*cells.all_cells(axes), strict=True)]
     rows = cells.corner_rows(axes, schema, codes, set())
-    likelihoods = fitted.densities(rows)
-    evidence = likelihoods @ fitted.effective_priors
-    possible = evidence > 0
-
-    def where_possible(values: Any) -> list[Any]:
-        found = iter(values.tolist())
-        return [next(found) if is_possible else None for is_possible in possible]
-
-    def by_label(pattern: str, labels: Any, table: Any) -> list[tuple[str, list[Any]]]:
-        return [
-            (pattern.format(k), where_possible(v)) for k, v in zip(labels, table.T, strict=True)
-        ]
+    likelihoods = view.fitted.densities(rows)
 
     columns = []
     for j, axis in enumerate(axes):
         labels = _cell_labels(axis, schema.contents[j])
         columns.append((schema.title(j), [labels[code] for code in codes[j]]))
-    columns.append(("P(x)", evidence.tolist()))
-    columns += [
-        (f"P(x|{k})", v.tolist()) for k, v in zip(costs.classes, likelihoods.T, strict=True)
-    ]
-    columns += by_label("P({}|x)", costs.classes, model.predict_proba(rows[possible]))
-    columns += by_label("R({}|x)", costs.actions, model.predict_risk(rows[possible]))
-    return RuleTable([*columns, ("decision", where_possible(model.predict(rows[possible])))])
+    columns.append(("P(x)", (likelihoods @ view.priors).tolist()))
+    for label, values in zip(rule.classes, likelihoods.T, strict=True):
+        columns.append((f"P(x|{label})", values.tolist()))
+
+    possible = likelihoods @ view.source_priors > 0
+    unpriced = view.unpriced_rule_on_model_columns("rule_table")
+    for heading, values in _working(rule, unpriced, rows[possible]):
+        found = iter(values.tolist())
+        columns.append((heading, [next(found) if occurs else None for occurs in possible]))
+    return RuleTable(columns)
+
+
+def _check_can_be_listed(axes: list[Axis]) -> None:
+    for axis in axes:
+        if not axis.has_cells:
+            raise ValueError(f"model has a {axis.kind} column, which has no cells to list")
+    if (n_cells := cells.n_cells(axes)) > MOST_CELLS:
+        raise ValueError(f"model has {n_cells:,} cells; rule_table lists up to {MOST_CELLS:,}")
+
+
+def _working(rule: Rule, unpriced: Rule, rows: Array) -> list[tuple[str, Array]]:
+    """The headings and values of the posteriors, the risks and the decision."""
+    proba, risks = run(rule, rows, prediction.PROBA), run(unpriced, rows, prediction.RISKS)
+    columns = [(f"P({label}|x)", proba[:, k]) for k, label in enumerate(rule.classes)]
+    columns += [(f"R({action}|x)", risks[:, a]) for a, action in enumerate(rule.actions)]
+    limited = [limit.action for limit in (*rule.bans, *(price.limit for price in rule.prices))]
+    if limited:
+        priced = run(rule, rows, prediction.RISKS)
+        for a, action in enumerate(rule.actions.tolist()):
+            if action in limited:
+                columns.append((f"R({action}|x) + price", priced[:, a]))
+    return [*columns, ("decision", run(rule, rows, prediction.DECISIONS))]
 
 
 def _cell_labels(axis: Axis, content: Content) -> list[Any]:

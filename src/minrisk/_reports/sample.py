@@ -17,7 +17,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class JudgedRows:
     """The rows that have weight. Classes and actions are positions in `costs`."""
 
     costs: CostTable
@@ -49,7 +49,7 @@ class Rows:
         """Each row's share of the population."""
         return self.weights() * self.class_factors().take(self.truth)
 
-    def condensed(self) -> "Rows":
+    def condensed(self) -> "JudgedRows":
         """With the rows that differ in nothing merged."""
         if self.costs.vectors or self.clusters is not None or self.importance is not None:
             return self
@@ -70,7 +70,7 @@ class Rows:
 class Sample:
     """Means over rows, and their intervals. With priors, each class is a sample of its own."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: JudgedRows) -> None:
         rows = rows.condensed()
         self.costs, self.truth, self.taken = rows.costs, rows.truth, rows.taken
         self.baseline, self.clusters, self.has_priors = (

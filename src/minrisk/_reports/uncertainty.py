@@ -15,9 +15,11 @@ from .._inputs.messages import show
 from .._kernels import prediction, statistics
 from .._kernels.types import Floats, KernelFault
 from .._limits.caps import read_confidence
-from .._models.base.abilities import fitted_model
 from .._models.base.fitted import FittedModel
 from .._models.base.smoothed import Smoothed, dirichlets_of
+from .._models.base.view import ModelView, view_of
+from .._rules.decider import rule_for
+from .row_costs import RowCosts
 
 DRAWS = 40_000
 KEPT_NUMBERS = 2**25
@@ -62,10 +64,12 @@ def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -
     """How far each row's posterior and decision rest on the luck of the training sample.
 
     Priors that were learned are uncertain too. If `alpha` is a number, each class's table is
-    Dirichlet(counts + alpha). Otherwise the chance of each cell has Jeffreys' prior.
+    Dirichlet(counts + alpha). Otherwise the chance of each cell has Jeffreys' prior. A policy's
+    prices stay as they are, and count in which action is the best.
 
     Args:
-        model: A fitted `HistogramBayes`, or a `NaiveBayes` whose columns are all counted.
+        model: A fitted `HistogramBayes`, a `NaiveBayes` whose columns are all counted, or a
+            wrapper or an uncalibrated policy on one of them.
         X: The rows.
         confidence: The probability that a posterior lies between its two ends.
         rng: The seed or generator of the 40,000 draws.
@@ -78,33 +82,48 @@ def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -
     >>> minrisk.uncertainty(model, [[1.0]]).chance.round(1).tolist()
     [[0.1, 0.9]]
     """
-    fitted, confidence = fitted_model(model, Smoothed), read_confidence(confidence)
-    tables = Tables(fitted, int(np.random.default_rng(rng).integers(2**63)))
-    table, costs = fitted.read(X), fitted.costs_for(X)
-    costs.check_rows(table.n_rows)
-    codes = statistics.encode(fitted.likelihood.numbers(table), tables.term.codings)[0]
+    view, confidence = view_of(model, Smoothed), read_confidence(confidence)
+    if view.is_calibrated:
+        raise ValueError(
+            "the policy is calibrated, so its posteriors rest on the rows of its own fit, and not "
+            "only on the counts of its source. Pass the source, or a policy with calibration=None"
+        )
+    tables = DrawnTables(view, int(np.random.default_rng(rng).integers(2**63)))
+    table, rule = view.read(X), rule_for(model, X)
+    costs = RowCosts(rule, X, table.n_rows)
+    shared = rule.costs if not rule.prices else CostTable(rule.classes, rule.actions, costs.fixed)
+    codes = statistics.encode(view.fitted.likelihood.numbers(table), tables.term.codings)[0]
     cells, inverse = np.unique(codes.T, axis=0, return_inverse=True)
-    ends = np.empty((2, table.n_rows, len(costs.classes)))
-    chance, tail = np.empty((table.n_rows, len(costs.actions))), (1 - confidence) / 2
+    ends = np.empty((2, table.n_rows, len(rule.classes)))
+    chance, tail = np.empty((table.n_rows, len(rule.actions))), (1 - confidence) / 2
     members = np.split(np.argsort(inverse.ravel()), np.cumsum(np.bincount(inverse.ravel())))
     for cell, rows in zip(cells.tolist(), members, strict=False):
         scores = tables.scores(cell)
         ranked = np.sort(prediction.from_scores(scores.T, prediction.PROBA).T)
         ends[:, rows] = ranked.T[[int(tail * DRAWS), -1 - int(tail * DRAWS)], None]
-        for same in rows[:, None] if costs.vectors else [rows]:
-            chance[same] = _chances(scores, costs, int(same.min()))
+        if not costs.differ_by_row:
+            chance[rows] = _chances(scores, shared, int(rows.min()))
+            continue
+        for row in rows.tolist():
+            matrix = costs.matrices(np.array([row]))[0]
+            check_costs(matrix, f"the cost of row {row}", ["class", "action"])
+            chance[row] = _chances(scores, CostTable(rule.classes, rule.actions, matrix), row)
     if table.n_rows:  # smoothing may put the model's own posterior beyond what the counts suggest
         own = model.predict_proba(X)
         ends[0], ends[1] = np.minimum(ends[0], own), np.maximum(ends[1], own)
     return Uncertainty(
-        ends[0], ends[1], chance, costs.classes.tolist(), costs.actions.tolist(), confidence
+        ends[0], ends[1], chance, rule.classes.tolist(), rule.actions.tolist(), confidence
     )
 
 
-class Tables:
-    """Each cell has a seed of its own, so a row's result does not depend on the other rows."""
+class DrawnTables:
+    """Draws of a model's tables and priors, given its counts.
 
-    def __init__(self, fitted: FittedModel, seed: int) -> None:
+    Each cell has a seed of its own, so a row's result does not depend on the other rows.
+    """
+
+    def __init__(self, view: ModelView, seed: int) -> None:
+        fitted = view.fitted
         for j, axis in enumerate(fitted.likelihood.axes):
             if not axis.has_cells:
                 raise ValueError(
@@ -113,7 +132,7 @@ class Tables:
         (term,) = fitted.likelihood.formula.terms
         assert isinstance(term, Lookup)
         self.term, self._seed = term, seed
-        self._log_priors = _draw_log_priors(fitted, np.random.default_rng([seed, len(term.groups)]))
+        self._log_priors = _draw_log_priors(view, np.random.default_rng([seed, len(term.groups)]))
         if isinstance(fitted.params.alpha, str):
             # Such smoothing gives a rare class next to nothing in an empty cell. That predicts
             # well, but as a belief it would be sure that the class cannot occur there.
@@ -152,17 +171,20 @@ def _checked(params: Floats, fitted: FittedModel) -> Floats:
     if is_lacking.any():
         raise ValueError(
             f"the class {show(fitted.classes[is_lacking][0])} has a cell without rows, which "
-            "alpha=0 takes to be impossible beyond doubt. Give alpha a value above 0"
+            "alpha=0 takes to be impossible for certain. Give alpha a value above 0"
         )
     return np.where(params > 0, params, 1)
 
 
-def _draw_log_priors(fitted: FittedModel, rng: np.random.Generator) -> Floats:
-    """As (n_classes, DRAWS), up to a constant in each draw. Priors that were given are fixed."""
-    if fitted.params.priors is not None:
-        return np.repeat(fitted.log_priors[:, None], DRAWS, axis=1)
-    drawn = _log_gammas(fitted.class_weights + JEFFREYS, rng)
-    return np.where(fitted.class_weights[:, None] > 0, drawn, -np.inf)
+def _draw_log_priors(view: ModelView, rng: np.random.Generator) -> Floats:
+    """Draws of log P(y), (n_classes, DRAWS), up to a constant in each. Given priors are fixed."""
+    log_priors, weights = view.source.log_priors, view.fitted.class_weights
+    if view.has_given_priors:
+        return np.repeat(log_priors[:, None], DRAWS, axis=1)
+    has_rows = weights > 0
+    shift = np.full(len(weights), -np.inf)  # from the model's priors to those of the rule
+    shift[has_rows] = log_priors[has_rows] - view.fitted.log_priors[has_rows]
+    return np.asarray(_log_gammas(weights + JEFFREYS, rng) + shift[:, None])
 
 
 def _log_gammas(shapes: Floats, rng: np.random.Generator) -> Floats:
@@ -174,12 +196,7 @@ def _log_gammas(shapes: Floats, rng: np.random.Generator) -> Floats:
 
 
 def _chances(scores: Floats, costs: CostTable, row: int) -> Floats:
-    if costs.vectors:
-        matrix = costs.matrix.copy()
-        for k, a, values in costs.vectors:
-            matrix[k, a] += values[row]
-        check_costs(matrix, f"the cost of row {row}", ["class", "action"])
-        costs = CostTable(costs.classes, costs.actions, matrix)
+    """The share of the draws in which each action is the best. `row` is for the error."""
     try:
         taken = prediction.from_scores(scores.T, prediction.DECISIONS, costs.kernel)
     except KernelFault:

@@ -1,10 +1,9 @@
-"""How code outside the models asks what one can do, and gets its fitted view."""
+"""How code outside the models asks what one can do."""
 
 from typing import Any
 
 from ..._kernels.types import Floats
-from .classifier import Classifier
-from .fitted import Fitted, FittedModel
+from ..._rules.decider import describe
 from .model import MODELS, Model, S
 
 REFUSAL = "model must be a {able}, not {found}"
@@ -34,30 +33,12 @@ class Measurable(Model[S]):
 def check_able(
     model: Any, *abilities: type, any_will_do: bool = False, refusal: str = REFUSAL
 ) -> None:
+    """Raise a TypeError, worded as `refusal`, that lists the models which have the abilities."""
+
     def is_able(cls: type) -> bool:
         return (any if any_will_do else all)(issubclass(cls, ability) for ability in abilities)
 
     if not is_able(type(model)):
         *others, last = sorted(cls.__name__ for cls in MODELS if is_able(cls))
         able = f"{', '.join(others)} or {last}" if others else last
-        raise TypeError(refusal.format(able=able, found=_describe(model)))
-
-
-def fitted_model(model: Any, *abilities: type, any_will_do: bool = False) -> FittedModel:
-    check_able(model, *abilities, any_will_do=any_will_do)
-    fitted: FittedModel = model._require_fit()
-    return fitted
-
-
-def fitted_classifier(model: Any) -> Fitted:
-    if not isinstance(model, Classifier):
-        raise TypeError(
-            f"model must be a minrisk model, not {_describe(model)}; wrap another classifier in "
-            "MinRiskClassifier"
-        )
-    fitted: Fitted = model._require_fit()
-    return fitted
-
-
-def _describe(model: Any) -> str:
-    return f"the class {model.__name__} itself" if isinstance(model, type) else type(model).__name__
+        raise TypeError(refusal.format(able=able, found=describe(model)))

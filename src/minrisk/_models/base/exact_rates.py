@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..._costs.table import CostTable
+from ..._costs.table import CostTable, per_row_error
 from ..._inputs.labels import positions_of
 from ..._inputs.table import Table
-from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
+from ..._rules.decider import rule_of
+from ..._rules.run import log_joint
 from ..columns.line import Line
 from ..gaussians.exact_risk import action_rates
 from .fitted import FittedModel
-from .rules import Asker
+from .rules import PURPOSE, Asker
 from .runs import NO_ACTION, filled_in, find_runs, in_parts
+from .view import ModelView, priced_matrix
 
 NEGLIGIBLE = -800  # a log-density
 SHORTEST_RUN = 4  # in probes
@@ -27,17 +29,20 @@ def exact_rates(truth: FittedModel, asker: Asker, counted: Array) -> Floats | No
 
 
 def _gaussian_rates(
-    truth: FittedModel, rule: FittedModel | None, costs: CostTable, counted: Array
+    truth: FittedModel, view: ModelView | None, costs: CostTable, counted: Array
 ) -> Floats | None:
-    if rule is None or not len(truth.classes) == len(rule.classes) == 2:
+    """For a rule that is itself Gaussian, on two classes. Else None."""
+    if view is None or view.is_calibrated or not len(truth.classes) == len(view.priors) == 2:
         return None
-    actual, believed = truth.likelihood.gaussians, rule.likelihood.gaussians
+    actual, believed = truth.likelihood.gaussians, view.fitted.likelihood.gaussians
     # A column that is always missing here is not Gaussian to a rule that reads it.
-    is_mismatched = rule is not truth and "empty" in truth.schema.contents
+    is_mismatched = view.fitted is not truth and "empty" in truth.schema.contents
     if actual is None or believed is None or is_mismatched:
         return None
-    own = rule.fixed_costs("the risk of a rule")
-    found = action_rates(actual(), believed(), rule.effective_priors, own.matrix)
+    own = rule_of(view.decider, PURPOSE)
+    if own.costs.has_arrays:
+        raise per_row_error(PURPOSE)
+    found = action_rates(actual(), believed(), view.priors, priced_matrix(own))
     used, rates = found[counted].any(axis=0), np.zeros(costs.matrix.shape)
     actions = positions_of(own.actions[used].tolist(), costs.actions.tolist(), "rule", "actions")
     rates[:, actions] = found[:, used]
@@ -48,7 +53,7 @@ def _line_rates(truth: FittedModel, line: Line, asker: Asker, counted: Array) ->
     log_priors = np.where(counted, 0, -np.inf)
 
     def choose_part(values: Floats) -> Array:
-        logs = truth.likelihood.predict(Table(values[:, None]), log_priors, prediction.LOG_JOINT)
+        logs = log_joint(truth.likelihood, Table(values[:, None]), log_priors)
         actions, can_occur = np.full(len(values), NO_ACTION), logs.max(axis=1) > NEGLIGIBLE
         if can_occur.any():
             actions[can_occur] = asker.actions([values[can_occur]])
@@ -57,7 +62,8 @@ def _line_rates(truth: FittedModel, line: Line, asker: Asker, counted: Array) ->
     def choose(values: Floats) -> Array:
         return in_parts(choose_part, values, len(counted))
 
-    probes, believed = line.probes, asker.believed
+    probes = line.probes
+    believed = None if asker.believed is None else asker.believed.fitted
     is_opaque = believed is None or (
         believed.likelihood.line() is None and not believed.likelihood.axes[0].has_cells
     )

@@ -162,6 +162,10 @@ class FittedModel(Fitted):
         inputs = Inputs(self.schema.names, len(self.schema.contents))
         return Rule(inputs, self.source, CostTable(self.classes, self.classes))
 
+    def check_likelihood(self) -> None:
+        """Raise now whatever would stop the likelihood from being built on first need."""
+        self.likelihood  # noqa: B018
+
     def read(self, X: Any) -> Table:
         return self.source.read_table(X)
 

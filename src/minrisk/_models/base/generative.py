@@ -47,8 +47,8 @@ class Generative(Normalised[S]):
     def risk_of(self, rule: Any, *, rng: Any = 0) -> Estimate:
         """R(h) under this model's cost, if the data follow this model.
 
-        `rule` is a fitted model, or a function from an array of rows to actions. It must be
-        constant on each bin. A `HistogramBayes` also takes an array with an action for each cell.
+        `rule` is a fitted model or policy, or a function from an array of rows to actions. It must
+        be constant on each bin. A `HistogramBayes` also takes an array with each cell's action.
         `rng` seeds the Monte Carlo estimate, where there is no exact answer.
 
         >>> model = minrisk.LDA.from_params(means=[[0], [2]], covariance=[[1]])

@@ -14,7 +14,7 @@ from ..._kernels.types import Array, Floats
 from ..._rules.formula_source import FormulaSource
 from ..._rules.inputs import Inputs
 from ..._rules.rule import Rule
-from ..._rules.run import log_joint, run
+from ..._rules.run import run
 from ..._rules.scoring import Scoring
 from ..columns.family import Axis
 from ..columns.line import Line
@@ -33,15 +33,11 @@ class Likelihood(Scoring):
     gaussians: Callable[[], Gaussians] | None = None  # if the classes are that in every column
     line: Callable[[], Line | None] = lambda: None  # if there is one column, without cells
 
-    def predict(
-        self, table: Table, log_priors: Floats, output: int, costs: CostTable | None = None
-    ) -> Array:
-        """An output for a table that is not checked against the columns of training."""
-        if output == prediction.LOG_JOINT:
-            return log_joint(self, table, log_priors)
+    def posteriors(self, table: Table, log_priors: Floats) -> Floats:
+        """P(y|x) for a table that is not checked against the columns of training."""
         numbered = np.arange(len(log_priors))
         source = FormulaSource(numbered, self, log_priors)
-        return run(Rule(Inputs(), source, costs or CostTable(numbered, numbered)), table, output)
+        return run(Rule(Inputs(), source, CostTable(numbered, numbered)), table, prediction.PROBA)
 
     def densities(self, rows: Floats) -> Floats:
         """P(x|y) for rows that `numbers` has read, of a formula that is one term."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -66,34 +66,43 @@ def draw_rows(fitted: FittedModel, n: int, rng: np.random.Generator) -> tuple[li
 
 
 def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -> Estimate:
-    """Without a `rule`, the Bayes risk."""
+    """The risk of `rule` if the data follow `model`, or with `excess` its part above the least.
+
+    Without a `rule`, it is the Bayes risk. `purpose` names the call in errors.
+    """
     fitted: FittedModel = model._require_fit()
     costs = fitted.fixed_costs(purpose)
-    axes, priors = fitted.likelihood.axes, fitted.effective_priors
-    if rule is model and not excess:
-        rule = None
     best = Asker(model, fitted, costs)
     asker = best if rule is None else Asker(rule, fitted, costs)
+    if (exact := _exact_risk(fitted, asker)) is not None:
+        return Estimate(max(exact - (_exact_risk(fitted, best) or 0), 0) if excess else exact)
+    if excess and asker.is_bayes_rule:
+        return Estimate(0.0, 0.0, "exact" if _can_be_listed(fitted) else "monte carlo")
+    return _mean_loss(fitted, asker, excess, rng)
 
-    def exact_risk(asker: Asker) -> float | None:
-        rates = exact_rates(fitted, asker, priors > 0)
-        if rates is None:
-            return None
-        return float(priors @ risks_by_class(rates * (priors > 0)[:, None], costs.matrix))
 
-    if (exact := exact_risk(asker)) is not None:
-        return Estimate(max(exact - (exact_risk(best) or 0), 0) if excess else exact)
+def _exact_risk(fitted: FittedModel, asker: Asker) -> float | None:
+    """None if there is no closed form."""
+    priors = fitted.effective_priors
+    rates = exact_rates(fitted, asker, priors > 0)
+    if rates is None:
+        return None
+    return float(priors @ risks_by_class(rates * (priors > 0)[:, None], asker.costs.matrix))
 
+
+def _mean_loss(fitted: FittedModel, asker: Asker, excess: bool, rng: Any) -> Estimate:
+    """The mean conditional risk: over all cells if they can be listed, else over draws."""
+    priors, is_bayes_rule = fitted.effective_priors, asker.is_bayes_rule
     # What even a rule that knew the class would pay is known exactly, and would only add noise.
-    unavoidable, avoidable = _split_costs(costs)
+    unavoidable, avoidable = _split_costs(asker.costs)
     base = 0.0 if excess else float(priors @ unavoidable)
 
     def losses(codes: list[Array], n_probed: int) -> Floats:
-        """The conditional risk of the rule in each cell, or of the best action without a rule."""
-        rows = cells.corner_rows(axes, fitted.schema, codes, set())
+        """The conditional risk of the rule in each cell."""
+        rows = cells.corner_rows(asker.axes, fitted.schema, codes, set())
         risks = run(fitted.rule_under(avoidable), rows, prediction.RISKS)
         least: Floats = risks.min(axis=1)
-        if rule is None:
+        if is_bayes_rule:
             return least
         own = risks[np.arange(len(risks)), asker.actions(codes, n_probed)]
         return np.asarray(own - least if excess else own)
@@ -101,14 +110,21 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
     if _can_be_listed(fitted):
         parts = _possible_cells(fitted, priors)
         return Estimate(base + float(sum(p @ priors @ losses(codes, len(p)) for codes, p in parts)))
-    if rule is model:
-        return Estimate(0.0, 0.0, "monte carlo")
-    value, error, is_thorough = _monte_carlo(fitted, asker, losses, np.random.default_rng(rng))
-    if np.isfinite(value) and not (is_thorough and rule is None):
+    drawn = _monte_carlo(fitted, asker, losses, np.random.default_rng(rng))
+    error = drawn.standard_error
+    if np.isfinite(drawn.mean) and not (drawn.is_thorough and is_bayes_rule):
         # Allow for one more draw, with the worst loss. Another rule may go wrong anywhere.
         worst = np.where(np.isfinite(avoidable.matrix), avoidable.matrix, 0)[priors > 0].max()
         error = float(np.hypot(error, worst / DRAWS))
-    return Estimate(base + value, error, "monte carlo")
+    return Estimate(base + drawn.mean, error, "monte carlo")
+
+
+class DrawnLoss(NamedTuple):
+    """A Monte Carlo mean. It `is_thorough` if the draws sought out the classes' borders."""
+
+    mean: float
+    standard_error: float = 0.0
+    is_thorough: bool = False
 
 
 def _split_costs(costs: CostTable) -> tuple[Floats, CostTable]:
@@ -125,12 +141,12 @@ def _monte_carlo(
     asker: Asker,
     losses: Callable[[list[Array], int], Floats],
     rng: np.random.Generator,
-) -> tuple[float, float, bool]:
-    """The mean loss, its standard error, and whether the draws sought out the classes' borders."""
+) -> DrawnLoss:
+    """The mean of `losses` over draws from the model, or from its borders if few draws count."""
     batches = list(_batches(asker))
     drawn = np.concatenate([losses(draw_rows(fitted, n, rng)[0], probed) for n, probed in batches])
     if not np.isfinite(drawn).all():
-        return float(drawn.mean()), 0.0, False
+        return DrawnLoss(float(drawn.mean()))
     bridges = _bridges_of(fitted) if _effective_number(drawn) < FEW_DRAWS else None
     if bridges is not None:
         parts = []
@@ -141,10 +157,10 @@ def _monte_carlo(
         drawn = np.concatenate(parts)
     unit = float(drawn.max())  # the squares of tiny losses would underflow
     if not 0 < unit < np.inf:
-        return unit, 0.0, False
+        return DrawnLoss(unit)
     error = unit * float((drawn / unit).std(ddof=1) / np.sqrt(DRAWS))
     is_thorough = bridges is not None and _effective_number(drawn) >= FEW_DRAWS / 10
-    return float(drawn.mean()), error, is_thorough
+    return DrawnLoss(float(drawn.mean()), error, is_thorough)
 
 
 def _effective_number(losses: Floats) -> float:

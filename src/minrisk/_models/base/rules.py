@@ -10,29 +10,82 @@ import numpy as np
 from ..._costs.table import CostTable
 from ..._decision.risks import place_actions
 from ..._inputs.messages import show_all
+from ..._inputs.picking import Picker
 from ..._inputs.schema import Schema
 from ..._kernels.types import Array
+from ..._rules.decider import Decider, posterior_rule_of, rule_of
+from ..._rules.inputs import PickedInputs
 from ..columns import cells
 from ..columns.histogram import Histogram
 from .fitted import FittedModel
-from .model import Model
+from .view import find_view
+
+PURPOSE = "the risk of a rule"
 
 
 class Asker:
-    """A `rule` that is an array has the position of an action for each cell."""
+    """Finds the actions of `rule` in the cells of the model `truth`, as positions in `costs`.
 
-    def __init__(self, rule: Any, fitted: FittedModel, costs: CostTable) -> None:
-        self.rule, self.costs, self.axes = rule, costs, fitted.likelihood.axes
-        self.believed = rule._require_fit() if isinstance(rule, Model) else None
-        schema, n_columns = fitted.schema, len(self.axes)
-        if self.believed is not None:  # it gets unnamed rows, so its names are checked here
-            self.believed.schema.check_names(schema.names, n_columns, type(rule).__name__)
+    A `rule` that is an array has the position of an action for each cell. `believed` is the view
+    of a rule that decides from a minrisk model on just these columns, and else None.
+    """
+
+    def __init__(self, rule: Any, truth: FittedModel, costs: CostTable) -> None:
+        self.rule, self.costs, self.axes = rule, costs, truth.likelihood.axes
+        self.schema, self._truth = truth.schema, truth
+        self.believed = view = find_view(rule)
+        inputs = posterior_rule_of(rule).inputs if isinstance(rule, Decider) else None
+        self._picked_inputs = inputs if isinstance(inputs, PickedInputs) else None
+        positions = list(range(len(self.axes)))
+        if self._picked_inputs is not None:
+            self._check_has_columns(self._picked_inputs)
+            no_rows = self._picked_inputs.read(self._named(np.empty((0, len(self.axes)))))
+            positions = self._picked_inputs.source_positions(no_rows)
+            if positions != list(range(len(self.axes))):
+                self.believed = None
+        elif view is not None:  # it gets unnamed rows, so its names are checked here
+            view.fitted.schema.check_names(self.schema.names, len(self.axes), type(rule).__name__)
         elif hasattr(rule, "feature_names_in_"):
-            names = tuple(rule.feature_names_in_)
-            Schema(schema.contents, names).check_names(schema.names, n_columns, "rule")
-        self.schema = schema
-        if self.believed is not None:
-            self.schema = replace(schema, zoned=self.believed.schema.zoned)
+            own = Schema(self.schema.contents, tuple(rule.feature_names_in_))
+            own.check_names(self.schema.names, len(self.axes), "rule")
+        if view is not None:
+            if _reads_columns_for_costs(rule):
+                self.believed = None
+            zoned = {positions[j]: is_zoned for j, is_zoned in view.fitted.schema.zoned.items()}
+            self.schema = replace(self.schema, zoned=zoned)
+
+    @property
+    def is_bayes_rule(self) -> bool:
+        """Whether the rule is the true model's own: its distribution, its priors and its cost."""
+        view = self.believed
+        if view is None or view.fitted is not self._truth or view.is_calibrated:
+            return False
+        rule = rule_of(self.rule, PURPOSE)
+        return (
+            not rule.prices
+            and np.array_equal(view.source.log_priors, self._truth.log_priors)
+            and rule.actions.tolist() == self.costs.actions.tolist()
+            and (rule.costs is self.costs or np.array_equal(rule.costs.matrix, self.costs.matrix))
+        )
+
+    def _check_has_columns(self, inputs: PickedInputs) -> None:
+        if inputs.names is not None and self.schema.names is not None:
+            has_all = set(inputs.columns) <= set(self.schema.names)
+        else:
+            has_all = len(inputs.columns) <= len(self.axes)
+        if not has_all:
+            own = [self.schema.key(j) for j in range(len(self.axes))]
+            raise ValueError(
+                f"rule reads the columns {show_all(inputs.columns)}, but the model describes only "
+                f"{show_all(own)}. Judge the policy on real rows, with its evaluate"
+            )
+
+    def _named(self, rows: Array) -> Any:
+        """The rows for the rule. A policy picks its columns by name, if both sides have names."""
+        inputs = self._picked_inputs
+        if inputs is None or inputs.names is None or self.schema.names is None:
+            return rows
+        return Picker(rows, self.schema.names)
 
     def actions(self, codes: list[Array], n_probed: int = 0) -> Array:
         """The action in each cell, which must be the same at the ends of its bins.
@@ -58,5 +111,10 @@ class Asker:
 
     def _ask(self, codes: list[Array], high: set[int]) -> tuple[Array, Array]:
         rows = cells.corner_rows(self.axes, self.schema, codes, high)
-        answer = getattr(self.rule, "predict", self.rule)(rows.copy())
+        answer = getattr(self.rule, "predict", self.rule)(self._named(rows.copy()))
         return rows, place_actions(answer, self.costs, len(rows), "the rule's answer")
+
+
+def _reads_columns_for_costs(decider: Any) -> bool:
+    """Whether its cost or prices may differ between rows that have the same posterior."""
+    return callable(decider.cost) or bool(rule_of(decider, PURPOSE).charge_keys)

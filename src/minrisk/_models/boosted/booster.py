@@ -10,8 +10,8 @@ from ..._kernels import isa
 from ..._kernels.baseline import TABLE_DEPTH
 from ..._kernels.threads import map_rows, reduce_rows
 from ..._kernels.types import Array, Floats
-from .readings import Reading
-from .rows import Rows
+from .readings import ColumnReading
+from .rows import BoostingRows
 
 RATE = 0.1
 MOST_STEP = 2.0  # of one table, in log-odds
@@ -26,7 +26,12 @@ class Booster:
     """
 
     def __init__(
-        self, rows: Rows, readings: list[Reading], weights: Floats, priors: Floats, ridge: float
+        self,
+        rows: BoostingRows,
+        readings: list[ColumnReading],
+        weights: Floats,
+        priors: Floats,
+        ridge: float,
     ) -> None:
         """Of the rows that have `weights`."""
         kept, self.n_classes, self._ridge = np.flatnonzero(weights), len(priors), ridge

@@ -11,8 +11,8 @@ from ..._inputs.messages import warn
 from ..._kernels.baseline import TABLE_DEPTH
 from ..._kernels.types import Array, Floats
 from .booster import N_CELLS, Booster
-from .readings import Reading
-from .rows import Rows
+from .readings import ColumnReading
+from .rows import BoostingRows
 from .seeker import AT_ONCE, Seeker, next_questions
 
 PATIENCE = 40  # tables
@@ -37,8 +37,8 @@ def table_limit(max_tables: int | None, n_classes: int) -> int:
 
 
 def learn_questions(
-    rows: Rows,
-    readings: list[Reading],
+    rows: BoostingRows,
+    readings: list[ColumnReading],
     n_classes: int,
     max_tables: int | None,
     rng: np.random.Generator,
@@ -82,7 +82,7 @@ def learn_questions(
 
 def _search(
     folds: list[tuple[Booster, Booster]],
-    readings: list[Reading],
+    readings: list[ColumnReading],
     allowed: int,
     most: int,
     rng: np.random.Generator,
@@ -121,7 +121,11 @@ def _search(
 
 
 def _refit(
-    whole: Booster, found: list[Array], readings: list[Reading], most: int, rng: np.random.Generator
+    whole: Booster,
+    found: list[Array],
+    readings: list[ColumnReading],
+    most: int,
+    rng: np.random.Generator,
 ) -> Iterator[tuple[Array, Floats]]:
     for questions in found:
         yield questions, whole.fit(questions)

@@ -13,7 +13,7 @@ from ..._kernels.types import Array, Floats
 from ..columns.family import Axis
 from ..columns.histogram import Histogram
 from ..tree_augmented.smoothing import even_cuts
-from .rows import Rows
+from .rows import BoostingRows
 
 MOST_RANKS = 64
 MOST_UNRANKED = 32  # categories, beyond which they are only ranked
@@ -26,7 +26,7 @@ CHANCE_DEVIATIONS = 5
 UNKNOWN = 254  # the byte of a value that training never showed; only holes make bins reach it
 
 
-class Reading(NamedTuple):
+class ColumnReading(NamedTuple):
     """`by_code` has a byte for each of the column's codes, and `by_row` for each training row.
 
     A code that no training row could teach has the byte `UNKNOWN`, and comes last.
@@ -43,8 +43,8 @@ class Reading(NamedTuple):
 
 
 def read_rows(
-    rows: Rows, axes: list[Axis], n_classes: int, rng: np.random.Generator
-) -> tuple[Rows, list[Reading]]:
+    rows: BoostingRows, axes: list[Axis], n_classes: int, rng: np.random.Generator
+) -> tuple[BoostingRows, list[ColumnReading]]:
     """The readings of all columns, and the rows that they are about."""
     folds = np.zeros(len(rows.weights), np.uint8)
     if any(not isinstance(axis, Histogram) and axis.size > MOST_UNRANKED for axis in axes):
@@ -52,7 +52,9 @@ def read_rows(
     return rows, [r for j, a in enumerate(axes) for r in _readings(j, a, rows, folds, n_classes)]
 
 
-def _readings(j: int, axis: Axis, rows: Rows, folds: Array, n_classes: int) -> list[Reading]:
+def _readings(
+    j: int, axis: Axis, rows: BoostingRows, folds: Array, n_classes: int
+) -> list[ColumnReading]:
     codes = rows.codes[j]
     totals = _sums(codes, rows.weights, axis.size + 1)
     if np.count_nonzero(totals) < 2:
@@ -63,13 +65,13 @@ def _readings(j: int, axis: Axis, rows: Rows, folds: Array, n_classes: int) -> l
         by_code = np.append(bins + 1, 0) if totals[-1] else np.append(bins, UNKNOWN)
         by_code = by_code.astype(np.uint8)
         order = Order.GAPPED if totals[-1] else Order.RANKED
-        return [Reading(j, order, by_code, by_code.take(codes))]
+        return [ColumnReading(j, order, by_code, by_code.take(codes))]
 
-    def reading(order: Order, by_code: Array, by_row: Array | None = None) -> Reading:
+    def reading(order: Order, by_code: Array, by_row: Array | None = None) -> ColumnReading:
         by_code = np.append(by_code, UNKNOWN).astype(np.uint8)  # for a new category
         if not totals[-1]:
             by_code[-2] = UNKNOWN
-        return Reading(j, order, by_code, by_code.take(codes) if by_row is None else by_row)
+        return ColumnReading(j, order, by_code, by_code.take(codes) if by_row is None else by_row)
 
     if axis.size <= MOST_UNRANKED:
         found = [reading(Order.UNRANKED, np.roll(np.arange(axis.size + 1), -1))]
@@ -91,7 +93,7 @@ def _readings(j: int, axis: Axis, rows: Rows, folds: Array, n_classes: int) -> l
     return found
 
 
-def _differs_by_class(ranks: Array, rows: Rows, n_classes: int) -> bool:
+def _differs_by_class(ranks: Array, rows: BoostingRows, n_classes: int) -> bool:
     """Whether the classes' mean ranks are further apart than chance would put them."""
     gaps = ranks - np.average(ranks, weights=rows.weights)
     sums = _sums(rows.classes, gaps * rows.weights, n_classes)
@@ -112,7 +114,7 @@ def _ranks(values: Floats, totals: Floats) -> Array:
 
 
 def _leanings(
-    codes: Array, rows: Rows, folds: Array | None, totals: Floats, n_classes: int
+    codes: Array, rows: BoostingRows, folds: Array | None, totals: Floats, n_classes: int
 ) -> Iterator[Floats]:
     """Each category's smoothed class shares, along the directions in which those differ most.
 

@@ -21,7 +21,7 @@ MIXER = np.uint64(0x9E3779B97F4A7C15)
 MOST_WEIGHT = 1e9  # in all, so that float32 can hold the product of three sums
 
 
-class Rows(NamedTuple):
+class BoostingRows(NamedTuple):
     """Weights count observations. With `are_copies`, all of a row's weight is held out together.
 
     So are the rows that have the same number in `groups`.
@@ -33,7 +33,7 @@ class Rows(NamedTuple):
     are_copies: bool
     groups: Array | None = None
 
-    def in_folds(self, n_folds: int, rng: np.random.Generator) -> tuple[Rows, Array]:
+    def in_folds(self, n_folds: int, rng: np.random.Generator) -> tuple[BoostingRows, Array]:
         """The rows and the fold of each. Those that met by chance are parted again.
 
         Else all of a category's other folds would be of another class, and so give it away.
@@ -45,7 +45,7 @@ class Rows(NamedTuple):
         parts = np.column_stack(list(self.held_out(n_folds, rng)))
         kept, folds = np.nonzero(parts)
         codes = [column.take(kept) for column in self.codes]
-        return Rows(codes, self.classes.take(kept), parts[kept, folds], False), folds
+        return BoostingRows(codes, self.classes.take(kept), parts[kept, folds], False), folds
 
     def held_out(self, n_folds: int, rng: np.random.Generator) -> Iterator[Floats]:
         """For one fold after another, the weight that each row has in it."""
@@ -67,7 +67,7 @@ class Rows(NamedTuple):
 
 def distinct_rows(
     table: Table, target: Target, groups: Array | None, axes: list[Axis], seed: int
-) -> Rows:
+) -> BoostingRows:
     """Shuffled by a hash of their codes, class and group, which also finds the equal ones."""
     codes = _codes(table, axes)
     keys = target.codes.astype(np.uint64) + np.uint64(seed)
@@ -85,7 +85,7 @@ def distinct_rows(
     else:
         weights = np.add.reduceat(target.weights.take(order), starts, dtype=np.float64)
     firsts = order.take(starts)
-    rows = Rows(
+    rows = BoostingRows(
         [c.take(firsts) for c in codes], target.codes.take(firsts).astype(np.int32), weights, False
     )
     if groups is None:
@@ -107,7 +107,7 @@ def _codes(table: Table, axes: list[Axis]) -> list[Array]:
     return codes
 
 
-def _in_observations(rows: Rows, n_classes: int) -> Rows:
+def _in_observations(rows: BoostingRows, n_classes: int) -> BoostingRows:
     weights, are_copies = rows.weights, True
     if not (weights == 1).all():
         judged = np.array([column[:JUDGED_ROWS] for column in rows.codes], np.int32)

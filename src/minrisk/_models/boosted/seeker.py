@@ -12,7 +12,7 @@ from ..._kernels.baseline import TABLE_DEPTH
 from ..._kernels.threads import map_items
 from ..._kernels.types import Array, Floats
 from .booster import Booster
-from .readings import Reading
+from .readings import ColumnReading
 
 AT_ONCE = 2  # tables; it is fixed, so that the number of threads changes nothing
 RIDGE = 1.0
@@ -32,7 +32,9 @@ class Round(NamedTuple):
 
 
 class Seeker:
-    def __init__(self, booster: Booster, readings: list[Reading], rng: np.random.Generator) -> None:
+    def __init__(
+        self, booster: Booster, readings: list[ColumnReading], rng: np.random.Generator
+    ) -> None:
         self._booster, self._rng, n = booster, rng, len(readings)
         self._n_asked = min(max(n // 2, FEWEST_ASKED), MOST_ASKED, n)
         self._n_scanned = min(booster.rows.n_rows, MOST_SCANNED)

@@ -19,8 +19,8 @@ from ..learned.local import ColumnTable
 from ..tree_augmented.tables import EvidenceTables
 from .booster import N_CELLS
 from .old_tables import sample_from_shares, with_unknown_bytes
-from .readings import Reading
-from .rows import Rows
+from .readings import ColumnReading
+from .rows import BoostingRows
 from .unknown import ANSWERS, Shifts, WeightedCodes, fit_shifts, sample_of, with_stand_ins
 
 SHARE_ROWS = 2**14  # on which the share of each answer is counted
@@ -46,8 +46,8 @@ class BoostedTables(NamedTuple):
         cls,
         class_weights: Floats,
         axes: list[Axis],
-        readings: list[Reading],
-        rows: Rows,
+        readings: list[ColumnReading],
+        rows: BoostingRows,
         questions: Array,
         cells: Floats,
     ) -> BoostedTables:

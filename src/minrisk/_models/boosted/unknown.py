@@ -19,7 +19,7 @@ from ..._kernels.scorers import scorer_of
 from ..._kernels.types import Array, Floats
 from .booster import N_CELLS
 from .readings import UNKNOWN
-from .rows import Rows
+from .rows import BoostingRows
 
 NEVER = 255  # the byte that no value has
 # The multiples of these spread evenly between 0 and 1, and those of any two do so jointly.
@@ -53,7 +53,7 @@ class Shifts(NamedTuple):
         return cls(np.empty((0, TABLE_DEPTH, 3), np.int32), np.empty((0, N_CELLS, n_classes)))
 
 
-def sample_of(rows: Rows, columns: set[int], priors: Floats) -> WeightedCodes:
+def sample_of(rows: BoostingRows, columns: set[int], priors: Floats) -> WeightedCodes:
     """Equally many rows of each class, so that a rare class is well represented."""
     n_scored = min(PASSES * int(rows.weights.sum()), MOST_SCORED) * 2 // max(len(priors), 2)
     size = min(n_scored // max(len(columns), 1), MOST_SAMPLED)

@@ -7,8 +7,6 @@ from ..._inputs.alignment import check_aligned
 from ..._inputs.batch import Batch, read_batch
 from ..._inputs.messages import one_warning
 from ..._inputs.weights import read_row_weights
-from ..._kernels import prediction
-from ..._kernels.types import Floats
 from ..._rules.estimator import UNCHANGED
 from ..base.binned import Binned, settings_of
 from ..base.model import S
@@ -79,11 +77,7 @@ class Learned(Binned[S]):
         training, class_weights, local_columns = prepare(observed, settings_of(self))
         tables: Any = self._learn(training)
         if local_columns:
-            likelihood = self._likelihood(tables)
-
-            def predict(table: Any, log_priors: Floats) -> Floats:
-                return likelihood.predict(table, log_priors, prediction.PROBA)
-
+            predict = self._likelihood(tables).posteriors
             added = learn_local_tables(local_columns, training.batch.table, predict)
             tables = self._with_columns(tables, added) if added else tables
         finished: S = tables._replace(class_weights=class_weights)
