@@ -9,6 +9,8 @@ from scipy import stats
 import minrisk
 from minrisk import LDA, Limit, MinRiskClassifier, NaiveBayes, Policy, col
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*rows that tie must get the same action")
+
 COST = {
     "fraud": {"approve": 20, "review": 1, "block": 0},
     "legit": {"approve": 0, "review": 1, "block": 6},
@@ -121,7 +123,7 @@ def test_boundaries_and_rates_follow_a_scan_of_predict(name):
     decisions = policy.predict(pd.DataFrame({"size": grid}))
     scanned = grid[1:][decisions[1:] != decisions[:-1]]
     assert_allclose(minrisk.decision_boundaries(policy), scanned, atol=1e-4)
-    by_class = [X["size"][Y == label] for label in LINE.classes_]
+    by_class = [X["size"][label == Y] for label in LINE.classes_]
     spread = np.sqrt(sum(((x - x.mean()) ** 2).sum() for x in by_class) / len(X))
     masses = np.array([stats.norm.pdf(grid, x.mean(), spread) * 1e-4 for x in by_class])
     rates = masses @ (decisions[:, None] == LINE.actions_)
@@ -138,15 +140,16 @@ def test_a_policy_as_the_rule_finds_its_columns_by_name():
 
 
 def test_the_evidence_adds_up_to_the_calibrated_log_odds():
-    model = NaiveBayes(kinds="gaussian").fit(X[["size", "age"]], Y)
-    policy = policy_on(model, **SETTINGS["logistic"])
-    rows = X[:20].copy()
-    rows.loc[0, "size"] = np.nan
-    rows.loc[0, "age"] = np.nan
-    rows.loc[1, "size"] = 60  # where the calibration's floor binds
+    twice = X.assign(age=X["size"])  # so that the model is overconfident
+    model = NaiveBayes(kinds="gaussian").fit(twice[["size", "age"]], Y)
+    policy = Policy(model, **SETTINGS["logistic"]).fit(twice, Y)
+    rows = twice[:20].copy()
+    rows.loc[0, ["size", "age"]] = np.nan
+    rows.loc[1, ["size", "age"]] = 20  # where the calibration's floor binds
+    assert model.predict_proba(rows[["size", "age"]])[1].min() < 1e-15
     log_odds = np.diff(policy.predict_log_proba(rows))[:, 0]
     evidence = np.diff(minrisk.explain(policy, rows).sum(axis=1))[:, 0]
-    assert_allclose(evidence + log_odds[0], log_odds, rtol=2e-3, atol=1e-9)
+    assert_allclose(evidence + log_odds[0], log_odds, atol=1e-6)
 
 
 def priced_matrices(policy, rows):
@@ -168,7 +171,7 @@ def by_amount():
 def test_the_value_of_information_against_a_sum_over_the_outcomes(by_amount):
     matrices, proba = priced_matrices(by_amount, HOLES), by_amount.predict_proba(HOLES)
     counts = (
-        np.array([np.bincount(np.digitize(X["size"][Y == k], EDGES), minlength=6) for k in PRIORS])
+        np.array([np.bincount(np.digitize(X["size"][k == Y], EDGES), minlength=6) for k in PRIORS])
         + 1
     )
     outcomes = counts / counts.sum(axis=1, keepdims=True)
@@ -183,7 +186,7 @@ def test_uncertainty_against_draws_of_the_betas(by_amount):
     rows, rng = HOLES[:6], np.random.default_rng(1)
     found = minrisk.uncertainty(by_amount, rows)
     for i, matrix in enumerate(priced_matrices(by_amount, rows)):
-        same = [X["channel"][Y == k] == rows["channel"][i] for k in PRIORS]
+        same = [X["channel"][k == Y] == rows["channel"][i] for k in PRIORS]
         joint = np.array([rng.beta(s.sum() + 1, (~s).sum() + 1, 20_000) for s in same]).T
         joint *= list(PRIORS.values())
         best = np.bincount((joint @ matrix).argmin(axis=1), minlength=3) / len(joint)
