@@ -148,6 +148,7 @@ class Trees(NamedTuple):
     categories: dict[int, _Floats]  # by column, (n_categories, 2): ascending ranges, all apart
     missing_ranges: dict[int, tuple[float, float]]  # by column
     link: Literal["scores", "log_odds", "probabilities"] = "scores"
+    refuses_missing: bool = False  # NaN in any column is an error
 
     def members_of(self, split: int) -> _Integers:
         """The categories that go right at this split."""

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from awkward import dtypes, layouts, rngs, row_counts, values, widths
+from forests import random_trees
 from hypothesis import given
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse, stats
@@ -22,6 +23,7 @@ from minrisk._formula import (
     Quadratic,
     Questions,
     Rates,
+    Trees,
 )
 from minrisk._kernels import prediction
 from minrisk._kernels.scorers import scorer_of
@@ -98,6 +100,10 @@ def questions(rng, n, d, n_classes, dtype, first_class=1):
     return X, [lookup, Questions(lookup.codings, readings, asked, None, cells)][d % 2 :]
 
 
+def trees(rng, n, d, n_classes, dtype):
+    return values(rng, (n, d), dtype, missing=True), [random_trees(rng, d, n_classes)]
+
+
 CASES = {
     "tables": tables,
     "odds": lambda rng, n, d, _, dtype: tables(rng, n, d, 2, dtype),
@@ -108,6 +114,7 @@ CASES = {
     "rates": rates,
     "questions": questions,
     "questions of two": lambda rng, n, d, _, dtype: questions(rng, n, d, 2, dtype, 0),
+    "trees": trees,
     "linear": linear,
     "quadratic": quadratic,
     "counts": counts,
@@ -177,7 +184,7 @@ def subclasses(cls):
 
 def test_every_scorer_has_a_case_that_would_catch_a_fault(loops):
     def spoil(term):
-        name = "cells" if isinstance(term, Lookup) else term._fields[-1]
+        name = {Lookup: "cells", Trees: "leaves"}.get(type(term), term._fields[-1])
         return term._replace(**{name: getattr(term, name) * (1 + 1e-6)})
 
     checked = set()

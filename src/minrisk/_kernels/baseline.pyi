@@ -13,6 +13,9 @@ _Groups: TypeAlias = list[tuple[int, ...]] | None
 
 TILE_ROWS: int
 TABLE_DEPTH: int
+TREE_RUN_ROWS: int
+SPLIT_CYCLES: float
+SHUFFLE_CYCLES: float
 BAND_COLUMNS: int
 SUM_TOLERANCE: float
 OVERSHOOT: float
@@ -127,6 +130,9 @@ class SumScorer(Scorer):
 
 class IncompleteScorer(Scorer):
     def __init__(self, complete: Scorer, is_linear: bool, *quadratic: _Floats) -> None: ...
+
+class TreeScorer(Scorer):
+    def __init__(self, layout: Any, n_columns: int) -> None: ...
 
 class QuestionScorer(LookupScorer):
     def __init__(

@@ -14,9 +14,11 @@ from .._formula import (
     Quadratic,
     Questions,
     Rates,
+    Trees,
 )
 from . import isa
 from .baseline import Scorer
+from .trees import lay_out
 
 
 def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = False) -> Scorer:
@@ -37,6 +39,8 @@ def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = Fal
                 rates.append(term)
             case Questions():
                 questions.append(term)
+            case Trees():
+                parts.append(loops.TreeScorer(lay_out(term, n_columns), n_columns))
             case Linear():
                 parts.append(loops.LinearScorer(*term))
             case Quadratic():

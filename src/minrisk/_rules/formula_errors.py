@@ -53,12 +53,25 @@ def _finite_columns(formula: Formula) -> list[int]:
     return columns
 
 
+def _refuses_missing(formula: Formula) -> bool:
+    return any(isinstance(term, Trees) and term.refuses_missing for term in formula.terms)
+
+
+def _missing_error(table: Table, start: int = 0) -> ValueError | None:
+    cell = table.first_cell(np.isnan, start)
+    if cell is None:
+        return None
+    return table.cell_error(*cell, "the imported model does not take missing cells")
+
+
 def check_cells(formula: Formula, table: Table) -> None:
-    """Refuse the infinities and the counts that the kernel would."""
+    """Refuse the infinities, counts and missing cells that the kernel would."""
     finite, counted = _finite_columns(formula), counted_columns(formula)
     if first_infinity(table, 0, finite):
         raise infinity_error(table, 0, finite)
     if counted and (error := poisson_error(table, counted)):
+        raise error
+    if _refuses_missing(formula) and (error := _missing_error(table)):
         raise error
 
 
@@ -75,6 +88,8 @@ def fault_error(
             f"row {row} of X is too far from the training data for float64 to tell the classes "
             "apart"
         )
+    if _refuses_missing(formula) and (error := _missing_error(table, row)):
+        return error
     if Counts in kinds:
         return count_error(table, row)
     if (counted := counted_columns(formula)) and (error := poisson_error(table, counted, row)):

@@ -64,6 +64,10 @@ cdef extern from "bytes.h" nogil:
     void b_store(uint8_t*, octets)
     octets b_zero()
     octets b_answer(octets, octets, uint8_t, uint8_t)
+    enum: SHUFFLE_EFFORT
+    octets b_repeat(uint32_t)
+    octets b_split(octets, octets, octets, octets)
+    octets b_pick(octets, const uint8_t*, octets, octets)
 
 cdef extern from "key_search.h" nogil:
     enum: MOST_KEY_DEPTH

@@ -121,7 +121,8 @@ cdef class Prediction:
         tile.work.values = arena.doubles(self.scorer.n_values * TILE)
         tile.work.codes = arena.ints(self.scorer.n_codes * TILE)
         tile.work.unseen = self.unseen
-        tile.scores = arena.doubles(self.scorer.width * TILE)
+        cdef Py_ssize_t scored = start, tile_size = self.scorer.width * TILE
+        cdef double* scores = arena.doubles(self.scorer.most_tiles * tile_size)
         tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.n_columns) * TILE)
         tile.columns = tile.risks + (self.n_outputs + PANEL) * TILE
         tile.start, tile.bad_row = start, 0
@@ -129,6 +130,16 @@ cdef class Prediction:
             while tile.start < stop:
                 tile.count = min(<Py_ssize_t>TILE, stop - tile.start)
                 tile.work.upcoming = self.rows.upcoming(tile.start + TILE, TILE)
+                if tile.start < scored:
+                    tile.scores += tile_size
+                else:
+                    scored = min(tile.start + self.scorer.most_tiles * TILE, stop)
+                    tile.scores = scores
+                    if not self.scorer.score_tile(
+                        self.rows, tile.start, scored - tile.start, &tile.work, scores
+                    ):
+                        fault = BAD_CELL
+                        break
                 fault = self.run_tile(&tile)
                 if fault:
                     break
@@ -138,8 +149,6 @@ cdef class Prediction:
     cdef inline Fault run_tile(self, Tile* tile) noexcept nogil:
         cdef Fault fault = NO_FAULT
         cdef Py_ssize_t row
-        if not self.scorer.score_tile(self.rows, tile.start, tile.count, &tile.work, tile.scores):
-            return BAD_CELL
         if not self.scorer.gives_probabilities:
             fault = self.normalise(tile)
         if not fault and self.pipeline.adjustment is not None:

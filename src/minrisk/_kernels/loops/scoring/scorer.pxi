@@ -31,6 +31,7 @@ cdef class Scorer:
     cdef readonly Py_ssize_t n_columns, n_classes
     cdef readonly double effort  # roughly the cycles spent on one value of the input
     cdef Py_ssize_t width, n_values, n_codes
+    cdef Py_ssize_t most_tiles  # that one call of score_tile can fill, one after another
     cdef bint gives_probabilities  # rather than log-likelihoods
     cdef bint squares_distances
 
@@ -39,6 +40,7 @@ cdef class Scorer:
             raise ValueError("a scorer is built once, with at least one column and one class")
         self.arena, self.n_columns, self.n_classes = Arena(), n_columns, n_classes
         self.width, self.n_values, self.effort = round_up(n_classes, PANEL), n_columns, effort
+        self.most_tiles = 1
         return 0
 
     cdef int check(self, Source rows) except -1:
