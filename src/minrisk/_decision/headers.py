@@ -75,22 +75,27 @@ def columns_by_label(table: Table, classes: list[Any]) -> Table:
     return Table([table.column(j) for j in order], tuple(classes), table.name)
 
 
-def _check_positions(names: list[Any], classes: list[Any], owner: str) -> None:
-    """Refuse to take columns by position if a name, such as "p_fraud", mentions another class."""
+def misleading_name(names: list[Any], classes: list[Any]) -> str | None:
+    """In words, a name such as "p_fraud" that mentions another class than the one in its place."""
     positions = {_squeezed(label): k for k, label in enumerate(classes)}
     mentions = [_classes_mentioned(name, positions) for name in names]
     # Numbers in names often only count the columns, as in V1, V2.
     only_count = not all(mentions) and not any(isinstance(label, str) for label in classes)
     if only_count or len(positions) < len(classes):
-        return
+        return None
     for j, mentioned in enumerate(mentions):
         if mentioned and j not in mentioned:
-            raise ValueError(
-                f"the columns {show_all(names)} of {owner} are not named after the classes "
-                f"{show_all(classes)}, and cannot be taken by position, since {show(names[j])} "
-                f"mentions {show(classes[min(mentioned)])}. Name the columns after the classes, or "
-                "list classes= in their order"
-            )
+            return f"{show(names[j])} mentions {show(classes[min(mentioned)])}"
+    return None
+
+
+def _check_positions(names: list[Any], classes: list[Any], owner: str) -> None:
+    if (finding := misleading_name(names, classes)) is not None:
+        raise ValueError(
+            f"the columns {show_all(names)} of {owner} are not named after the classes "
+            f"{show_all(classes)}, and cannot be taken by position, since {finding}. Name the "
+            "columns after the classes, or list classes= in their order"
+        )
 
 
 def _squeezed(label: Any) -> str:

@@ -7,10 +7,20 @@ import numpy as np
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 
-FAR_ERRORS = 4.0  # standard errors between a mean probability and a share
-FAR_ODDS = 1.25  # and the least ratio of their odds
 BACKWARDS_ERRORS = 3.0
 WORTHWHILE_SAVING = 0.05
+
+
+class Margin(NamedTuple):
+    """How far a mean probability must be from a share: in standard errors, and as an odds ratio."""
+
+    errors: float
+    odds: float
+
+
+CLEAR = Margin(errors=4, odds=1.25)
+GROSS = Margin(errors=4, odds=2)
+IF_WEIGHTED = Margin(errors=1, odds=1.25)  # class weights in training are evidence in themselves
 
 
 class Labelled(NamedTuple):
@@ -29,7 +39,9 @@ class Labelled(NamedTuple):
         return np.asarray(totals / totals.sum())
 
 
-def far_from_shares(proba: Floats, rows: Labelled, classes: Array) -> str | None:
+def far_from_shares(
+    proba: Floats, rows: Labelled, classes: Array, margin: Margin = CLEAR
+) -> str | None:
     """In words, a class whose mean probability is clearly far from its share, if there is one."""
     total, squares, n_classes = rows.weights.sum(), rows.squares(), len(classes)
     means, shares = rows.weights @ proba / total, rows.shares(n_classes)
@@ -40,7 +52,8 @@ def far_from_shares(proba: Floats, rows: Labelled, classes: Array) -> str | None
     seen = second_moments + np.bincount(rows.truth, squares * (1 - 2 * own), n_classes)
     errors = np.sqrt(np.maximum(promised, seen).clip(0)) / total
     high, low = np.maximum(means, shares), np.minimum(means, shares)
-    is_far = (high - low > FAR_ERRORS * errors) & (high * (1 - low) > FAR_ODDS * low * (1 - high))
+    odds_differ = high * (1 - low) > margin.odds * low * (1 - high)
+    is_far = (high - low > margin.errors * errors) & odds_differ
     if not is_far.any():
         return None
     k = int(np.argmax(np.where(is_far, means - shares, -np.inf)))
@@ -60,6 +73,11 @@ def backwards_class(proba: Floats, rows: Labelled) -> int | None:
     variances = shares * (1 - shares) * np.einsum("n,nk,nk->k", squares, centred, centred)
     is_backwards = covariances < -BACKWARDS_ERRORS * np.sqrt(variances) - 1e-9 * rows.weights.sum()
     return int(np.argmax(is_backwards)) if is_backwards.any() else None
+
+
+def log_loss(proba: Floats, rows: Labelled) -> float:
+    own = proba[np.arange(len(proba)), rows.truth]
+    return float(np.average(-np.log(np.maximum(own, 1e-300)), weights=rows.weights))
 
 
 def is_worthwhile(before: float, after: float) -> bool:

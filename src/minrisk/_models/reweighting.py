@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs.labels import Target
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._rules.foreign import wrapped_by
@@ -67,6 +68,15 @@ def find_reweighting(estimator: Any) -> Reweighting | None:
     if hasattr(estimator, "named_estimators_"):
         members = list(estimator.estimators_)
     return next(filter(None, map(find_reweighting, members)), None)
+
+
+def only_balances(target: Target) -> bool:
+    """Whether the rows' weights depend on the class alone, and give all classes the same total."""
+    if target.weights is None or not len(target.classes):
+        return False
+    counts = np.bincount(target.codes)
+    balancing = (target.class_weights.mean() / counts)[target.codes]
+    return bool(np.ptp(counts) and np.allclose(target.weights, balancing, rtol=1e-3, atol=0))
 
 
 def _is_neutral(name: str, value: Any) -> bool:

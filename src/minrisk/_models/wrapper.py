@@ -31,10 +31,10 @@ from .._rules.formula_source import FormulaSource
 from .._rules.inputs import TrainedInputs
 from .._rules.rule import Rule
 from .._rules.run import run
-from .agreement import Labelled, far_from_shares, is_worthwhile
+from .agreement import CLEAR, GROSS, IF_WEIGHTED, Labelled, far_from_shares, is_worthwhile, log_loss
 from .base.classifier import Classifier
 from .base.fitted import Fitted
-from .reweighting import find_reweighting
+from .reweighting import find_reweighting, only_balances
 
 PROBA_NAME = "the estimator's probabilities"
 STORED = ("classes", "class_weights", "function_actions", "estimator")
@@ -143,6 +143,8 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
             sample_weight = fit_params.get(f"{steps[-1][0]}__sample_weight")
         check_aligned(X=X, y=y, sample_weight=sample_weight)
         target = read_target(y, sample_weight, None)
+        if is_balanced := only_balances(target):
+            target = read_target(y, None, None)
         try:
             inner = clone(self.estimator)
         except (AttributeError, RuntimeError, TypeError) as error:
@@ -161,14 +163,18 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         places = positions_of(target.classes.tolist(), classes.tolist(), "y", "estimator's classes")
         weights = spread(target.class_weights, np.array(places), len(classes))
         names = frame_names(X, "X") if is_frame(X) else None
-        fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner, names)
+        balanced = (weights > 0) / np.count_nonzero(weights) if is_balanced else None
+        fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner, names, balanced)
         with one_warning():
             self._check_label_order(classes, target.declared)
             fitted = self._with_checked_cost(fitted, self._call_cost_function(X))
-        if self.train_priors is None:
-            ones = np.ones(len(target.codes))
-            totals = ones if target.weights is None else target.weights.astype(np.float64)
-            fitted = _checked(fitted, X, Labelled(np.take(places, target.codes), totals, ones))
+        ones = np.ones(len(target.codes))
+        totals = ones if target.weights is None else target.weights.astype(np.float64)
+        rows = Labelled(np.take(places, target.codes), totals, ones)
+        if self.train_priors is None and not is_balanced:
+            fitted = _checked(fitted, X, rows)
+        else:
+            _check_undoing(fitted, X, rows)
         self._fitted = fitted
         return self
 
@@ -229,25 +235,41 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
             self._fitted = FittedWrapper(self._unfitted(), *parts)
 
 
+def _own_proba(fitted: FittedWrapper, X: Any) -> Floats:
+    with collecting([]):
+        return run(fitted.source_rule, X, prediction.PROBA)
+
+
 def _checked(fitted: FittedWrapper, X: Any, rows: Labelled) -> FittedWrapper:
     """Hold the estimator's probabilities against the class shares that they are taken to be for."""
-    classes, shares = fitted.classes, fitted.train_priors
-    with collecting([]):
-        proba = run(fitted.source_rule, X, prediction.PROBA)
-    if (misfit := far_from_shares(proba, rows, classes)) is None:
-        return fitted
+    classes, shares, proba = fitted.classes, fitted.train_priors, _own_proba(fitted, X)
     setting = find_reweighting(fitted.estimator)
     weighted = None if setting is None else setting.priors(classes, shares)
-    # A tree that fits its rows closely follows its weights less than they say.
-    if weighted is not None and weighted.all():
+    can_undo = weighted is not None and weighted.all()
+    if weighted is not None and can_undo and far_from_shares(proba, rows, classes, IF_WEIGHTED):
         undone = _shifted(proba, shares / weighted)
-        if far_from_shares(undone, rows, classes) is None:
+        # A tree that fits its rows closely follows its weights less than they say.
+        is_better = log_loss(undone, rows) < log_loss(proba, rows)
+        if is_better and not far_from_shares(undone, rows, classes):
             return replace(fitted, weighted_priors=weighted)
+    margin = CLEAR if setting is None or can_undo else IF_WEIGHTED
+    if (misfit := far_from_shares(proba, rows, classes, margin)) is None:
+        return fitted
     if setting is not None:
         misfit = f"has {setting} and {misfit}"
-    if fitted.params.priors is not None or _is_costly(fitted, X, proba, rows):
-        raise _misfit_error(misfit)
-    return replace(fitted, misfit=misfit)
+    if fitted.params.priors is None and not _is_costly(fitted, X, proba, rows):
+        return replace(fitted, misfit=misfit)
+    raise _undoing_error(misfit) if can_undo else _misfit_error(misfit)
+
+
+def _check_undoing(fitted: FittedWrapper, X: Any, rows: Labelled) -> None:
+    """Refuse to move from training priors that the estimator's probabilities do not follow."""
+    old, shares = fitted.train_priors, rows.shares(len(fitted.classes))
+    if np.allclose(old, shares, rtol=0.2):
+        return
+    undone = _shifted(_own_proba(fitted, X), shares / np.where(old > 0, old, 1))
+    if misfit := far_from_shares(undone, rows, fitted.classes, GROSS):
+        raise _undoing_error(f"with its weights undone {misfit}")
 
 
 def _is_costly(fitted: FittedWrapper, X: Any, proba: Floats, rows: Labelled) -> bool:
@@ -276,5 +298,13 @@ def _misfit_error(misfit: str) -> ValueError:
     return ValueError(
         f"the estimator {misfit}. Give the class shares behind its probabilities in train_priors, "
         'such as "uniform" after balanced weights. If weights are not the cause, wrap it in '
+        "scikit-learn's CalibratedClassifierCV"
+    )
+
+
+def _undoing_error(misfit: str) -> ValueError:
+    return ValueError(
+        f"the estimator {misfit}. It follows its weights too loosely for train_priors to undo "
+        "them. Train it without class weights, since the cost does their job, or wrap it in "
         "scikit-learn's CalibratedClassifierCV"
     )

@@ -1,20 +1,33 @@
 """`calibration="check"`: refuse a source that is clearly off, and change nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
+from .._decision.headers import misleading_name
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
-from .._models.agreement import Labelled, backwards_class, far_from_shares, is_worthwhile
+from .._models.agreement import Labelled, Margin, backwards_class, far_from_shares, is_worthwhile
 from .._models.base.classifier import Classifier
-from .._models.reweighting import find_reweighting
+from .._models.reweighting import Reweighting, find_reweighting
 
 TRUSTING = "calibration=None trusts the source as it is"
 
 
+def weights_left_in(source: Any) -> Reweighting | None:
+    """The class weights of a source's training. minrisk's own classifiers have dealt with them."""
+    return None if isinstance(source, Classifier) else find_reweighting(source)
+
+
 def check_settings(source: Any) -> None:
-    """Without labels, only a source's own parameters can show that it is off."""
-    if not isinstance(source, Classifier) and (setting := find_reweighting(source)):
+    """Without labels, only a source's own names and parameters can show that it is off."""
+    if isinstance(source, Mapping) and all(isinstance(label, str) for label in source):
+        names = [key if isinstance(key, str) else "" for key in source.values()]
+        if (finding := misleading_name(names, list(source))) is not None:
+            raise ValueError(
+                f"source seems to give a class another's column, since {finding}. Give each class "
+                f"the column of its own probability. {TRUSTING}"
+            )
+    if setting := weights_left_in(source):
         raise ValueError(
             f"the source was trained with {setting}, which distorts its probabilities. Pass y to "
             f'fit, with calibration="logistic" to repair them. {TRUSTING}'
@@ -22,7 +35,11 @@ def check_settings(source: Any) -> None:
 
 
 def check_against_labels(
-    proba: Floats, rows: Labelled, classes: Array, costs: Callable[[], tuple[float, float]]
+    margin: Margin,
+    proba: Floats,
+    rows: Labelled,
+    classes: Array,
+    costs: Callable[[], tuple[float, float]],
 ) -> None:
     """`costs` gives the policy's mean cost on the rows, as it is and after calibration."""
     if (k := backwards_class(proba, rows)) is not None:
@@ -33,7 +50,7 @@ def check_against_labels(
             "If source gives a class another's probability, correct it, or repair it with "
             'calibration="logistic". If y is wrong, correct that'
         )
-    elif (distance := far_from_shares(proba, rows, classes)) is not None:
+    elif (distance := far_from_shares(proba, rows, classes, margin)) is not None:
         finding = distance
         remedies = (
             "If the source is off, as after training with class or sample weights, pass "

@@ -17,11 +17,11 @@ from .._inputs.weights import RowWeights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.limit import Population
-from .._models.agreement import Labelled, backwards_class, far_from_shares
+from .._models.agreement import CLEAR, IF_WEIGHTED, Labelled, backwards_class, far_from_shares
 from .._rules.run import read_source, run
 from .._rules.sources import SourceRows
 from .calibration import METHODS
-from .checking import check_against_labels, check_settings
+from .checking import check_against_labels, check_settings, weights_left_in
 from .fitted import FittedPolicy
 from .prices import priced
 from .source import priors_of
@@ -89,7 +89,9 @@ def learn(
                 return _mean_cost(fitted, rows), _mean_cost(repaired, rows)
 
         proba = run(fitted.unpriced, X, prediction.PROBA, given=read)
-        check_against_labels(proba, rows.labelled(bare.priors), bare.source.classes, costs)
+        is_weighted = params["train_priors"] is None and bool(weights_left_in(params["source"]))
+        margin = IF_WEIGHTED if is_weighted else CLEAR
+        check_against_labels(margin, proba, rows.labelled(bare.priors), bare.source.classes, costs)
     return fitted
 
 
