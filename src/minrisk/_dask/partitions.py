@@ -82,7 +82,10 @@ def _beside(X: Any, values: Any, name: str) -> list[Any]:
 
 
 def reduce_in_tree(combine: Callable[..., Any], tasks: list[Any]) -> Any:
-    """The tree is fixed, so the rounding does not depend on which task ends first."""
+    """Combine the tasks in a tree.
+
+    The tree is fixed, so the rounding does not depend on which task ends first.
+    """
     while len(tasks) > 1:
         groups = (tasks[start : start + FAN_IN] for start in range(0, len(tasks), FAN_IN))
         tasks = [dask.delayed(combine)(*group) for group in groups]

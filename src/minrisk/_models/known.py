@@ -180,7 +180,7 @@ class KnownBayes(Generative[Any]):
         raise TypeError("KnownBayes cannot be saved, since it calls SciPy; it can be pickled")
 
     def __getstate__(self) -> dict[str, Any]:
-        """With the distributions that are in use, even if the user's dict has changed since."""
+        """The state, with the distributions in use even if the user's dict has changed since."""
         state, fitted = self._state(None), self._require_fit()
         sources = ([law.given for law in own] for own in fitted.summary.statistics.by_class)
         return state | {"fitted": dict(zip(fitted.classes.tolist(), sources, strict=True))}

@@ -20,7 +20,10 @@ from .given import order_of
 
 
 class CountsLayout:
-    """`bins` and `categories` are each None, a list for all columns left, or a dict by column."""
+    """Which column, and which cells, each axis of a table of counts stands for.
+
+    `bins` and `categories` are each None, a list for all columns left, or a dict by column.
+    """
 
     def __init__(self, bins: Any, categories: Any) -> None:
         given = [part for part in (bins, categories) if part is not None]
@@ -37,7 +40,7 @@ class CountsLayout:
             raise ValueError(f"bins and categories both name the column {show(in_both[0])}")
 
     def by_label(self, counts: Any) -> Any:
-        """With the labelled parts of `counts` in the order of the categories."""
+        """Put the labelled parts of `counts` in the order of the categories."""
         if self._categories is None:
             return counts
         if isinstance(counts, Mapping):
@@ -78,7 +81,7 @@ class CountsLayout:
         return Schema(tuple(contents), tuple(keys) if is_named else None), axes, table
 
     def params(self, schema: Schema, axes: list[Axis]) -> dict[str, Any]:
-        """Those under which the model would learn such a table."""
+        """The parameters under which the model would learn such a table."""
         if self._categories is None:
             return {"bins": self._bins}
         placed = {schema.key(j): axis for j, axis in enumerate(axes)}
@@ -105,7 +108,10 @@ class CountsLayout:
         return self._interleaved(shape) if self._edges and self._listed else named
 
     def _interleaved(self, shape: tuple[int, ...]) -> list[Any]:
-        """Each dict keeps its order, and the sizes tell how the two alternate."""
+        """Merge the columns of `bins` and `categories` into the order of the axes.
+
+        Each dict keeps its order, and the sizes tell how the two alternate.
+        """
         binned = [(key, len(edges) + 1) for key, edges in self._edges.items()]
         listed, keys = [(key, len(values)) for key, values in self._listed.items()], list[Any]()
         for size in shape:

@@ -37,7 +37,7 @@ def enter(line: Line2D, label: str, is_series: bool = False) -> None:
 
 
 def draw_guide(ax: Axes, x: Any, y: Any, label: str, linestyle: str) -> None:
-    """A grey line to compare with, unless an earlier model has drawn the same."""
+    """Draw a grey line to compare with, unless an earlier model has drawn the same."""
     points: Floats = np.column_stack([x, y])
     for line in (line for line in ax.lines if line.get_label() == label):
         if np.shape(old := line.get_xydata()) == points.shape and np.allclose(old, points, 1e-9, 0):

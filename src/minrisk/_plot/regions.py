@@ -179,7 +179,7 @@ def _draw_cell_borders(ax: Axes, choices: Array, across: Array, up: Array) -> No
 
 
 def _draw_smooth_borders(ax: Axes, choices: Array, risks: Floats, across: Array, up: Array) -> None:
-    """Where an action's lead over its best rival passes through 0, between the points asked."""
+    """Draw where an action's lead over its best rival passes through 0."""
     taken = np.unique(choices[choices >= 0])
     if len(np.unique(choices)) < 2:
         return
@@ -237,7 +237,7 @@ def _mesh(spans: list[PlottedColumn]) -> list[Array]:
 
 
 def _rows_like(X: Any, columns: list[Array]) -> Any:
-    """A frame if `X` is one, since the model may pick its columns by name."""
+    """The columns as rows: a frame if `X` is one, since the model may pick them by name."""
     if not is_frame(X):
         return np.column_stack(columns)
     import narwhals

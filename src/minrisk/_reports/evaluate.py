@@ -204,7 +204,7 @@ def _read_baseline(baseline: Any, costs: CostTable, n_rows: int, weights: Array 
 
 
 def _read_clusters(clusters: Any, n_rows: int, rows: Array | slice) -> Array:
-    """For the rows that have weight, codes from 0."""
+    """Number the clusters from 0, for the rows that have weight."""
     codes = read_vector(clusters, "clusters").factorized()[0]
     check_length("clusters", len(codes), n_rows)
     if codes.min() < 0:

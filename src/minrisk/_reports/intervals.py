@@ -96,7 +96,7 @@ def clustered_interval(
     clusters: Array,
     confidence: float,
 ) -> tuple[float, float]:
-    """The same with each cluster as one row, whose value is its jackknife pseudo-value.
+    """The interval for a mean with each cluster as one row, at its jackknife pseudo-value.
 
     The further ends of that interval and of Student's are taken: the first allows for skew, and the
     second for how little a few clusters say about their spread.
@@ -137,7 +137,7 @@ def _upper_end(moments: StratumSums, further: FurtherRow, strata: Strata, tail: 
 
 
 def _quantile(mean: float, variance: float, third: float, size: float, tail: float) -> float:
-    """Of the beta distribution of concentration `size`, moved and stretched to these moments."""
+    """A quantile of the beta distribution of concentration `size`, fitted to these moments."""
     with IMPORT_LOCK:
         from scipy.special import betainccinv, betaincinv
 

@@ -66,7 +66,10 @@ def read_labelled(
     cost: Any = None,
     about_one: str | None = None,
 ) -> ScoredRows:
-    """`about_one` names a result that needs two classes, and is about the positive one."""
+    """Read the classes, probabilities and weights of some rows.
+
+    `about_one` names a result that needs two classes, and is about the positive one.
+    """
     cost = cost_for_call(cost)
     check_aligned(y=y, proba=proba, sample_weight=sample_weight, cost=cost)
     target = read_target(y, sample_weight, None)

@@ -69,7 +69,7 @@ def _hashed(proba: Floats) -> Array:
 
 
 def _isotonic(x: Floats, folds: Array, weights: Floats, is_hit: Array) -> Floats:
-    """A fold that has no others to learn from keeps its probabilities."""
+    """Calibrate each fold on the others. One that has no others keeps its probabilities."""
     rates, hits = x.copy(), weights * is_hit
     map_items(
         lambda fold: cross_fit.fit_without(fold, folds, x, weights, hits, rates),

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -47,6 +47,14 @@ class Robustness(Printable):
         ]
 
 
+class Scenario(NamedTuple):
+    """One scenario, with its actions numbered as in the first."""
+
+    proba: Proba
+    order: Array  # where it has each of the first one's actions
+    choices: Array
+
+
 def robustness(scenarios: Any, *, classes: Any = None, positive: Any = None) -> Robustness:
     """How much the decisions for the same rows depend on which scenario is true.
 
@@ -71,19 +79,22 @@ def robustness(scenarios: Any, *, classes: Any = None, positive: Any = None) -> 
     if not scenarios:
         raise ValueError("scenarios is empty")
     with one_warning():
-        read: list[tuple[Proba, Array, Array]] = []
+        read: list[Scenario] = []
         for name, pair in scenarios.items():
             try:
-                read.append(_read(pair, classes, positive, read[0][0] if read else None))
+                read.append(_read(pair, classes, positive, read[0].proba if read else None))
             except (TypeError, ValueError) as error:
                 raise type(error)(f"in the scenario {show(name)}: {error}") from None
     check_aligned(**{f"proba in {show(name)}": proba for name, (proba, _) in scenarios.items()})
-    choices, actions = np.array([chosen for *_, chosen in read]), read[0][0].costs.actions
+    choices, actions = (
+        np.array([scenario.choices for scenario in read]),
+        read[0].proba.costs.actions,
+    )
     rows, regret = np.arange(choices.shape[1]), np.empty((len(read), len(read)))
     worst = np.zeros((len(rows), len(actions)))
-    for j, (given, order, chosen) in enumerate(read):
-        risks = given.risks()[:, order]
-        excess = np.maximum(risks - risks[rows, chosen, None], 0)
+    for j, scenario in enumerate(read):
+        risks = scenario.proba.risks()[:, scenario.order]
+        excess = np.maximum(risks - risks[rows, scenario.choices, None], 0)
         regret[:, j] = [excess[rows, assumed].mean() for assumed in choices]
         np.maximum(worst, excess, out=worst)
     has_no_action = np.isinf(worst).all(axis=1)
@@ -94,10 +105,8 @@ def robustness(scenarios: Any, *, classes: Any = None, positive: Any = None) -> 
     return Robustness(actions[safest], stable, regret, list(scenarios))
 
 
-def _read(
-    pair: Any, classes: Any, positive: Any, first: Proba | None
-) -> tuple[Proba, Array, Array]:
-    """The scenario, where it has each of the first one's actions, and its choices among those."""
+def _read(pair: Any, classes: Any, positive: Any, first: Proba | None) -> Scenario:
+    """Read one scenario, and match its actions to those of the `first`."""
     if not (isinstance(pair, tuple | list) and len(pair) == 2):
         raise TypeError(f"a scenario is a pair (proba, cost), not {show(pair)}")
     given = read_proba(pair[0], pair[1], classes, positive)
@@ -112,4 +121,4 @@ def _read(
     if set(own) != set(actions):
         raise ValueError(f"the actions are {show_all(own)}, but the first has {show_all(actions)}")
     order = np.array([own.index(action) for action in actions])
-    return given, order, np.argsort(order)[given.choices()]
+    return Scenario(given, order, np.argsort(order)[given.choices()])

@@ -20,7 +20,7 @@ class Addition(NamedTuple):
 
 
 class RowCosts:
-    """For the `n_rows` rows of `X`. `fixed` is the part that is the same in all of them."""
+    """The cost matrices of the rows of `X`. `fixed` is the part that is the same in all."""
 
     def __init__(self, rule: Rule, X: Any, n_rows: int) -> None:
         costs = rule.costs

@@ -50,7 +50,7 @@ class JudgedRows:
         return self.weights() * self.class_factors().take(self.truth)
 
     def condensed(self) -> "JudgedRows":
-        """With the rows that differ in nothing merged."""
+        """A copy in which the rows that differ in nothing are merged."""
         if self.costs.vectors or self.clusters is not None or self.importance is not None:
             return self
         n_classes, n_actions = len(self.costs.classes), len(self.costs.actions)

@@ -12,7 +12,7 @@ PART_ROWS = 2**14  # so that a pass stays in the cache
 def scores_of(
     proba: Floats, truth: Array, shares: Floats, positive: int
 ) -> dict[str, float | None]:
-    """By their names in `Report`."""
+    """The scores of the probabilities, by their names in `Report`."""
     own = proba.ravel().take(np.arange(0, proba.size, proba.shape[1]) + truth)
     log_loss = -_mean(np.log(own.clip(EPSILON, 1 - EPSILON)), shares)
     if proba.shape[1] != 2:
@@ -49,7 +49,10 @@ def area_under_curve(chances: Floats, is_positive: Array, shares: Floats) -> flo
 
 
 def _slope(logits: Floats, is_positive: Array, shares: Floats) -> float | None:
-    """Of a logistic regression on the logit. Rows at exactly 0 or 1 have none, and are left out."""
+    """The slope of a logistic regression on the logit.
+
+    Rows at exactly 0 or 1 have no logit, and are left out.
+    """
     if not (is_finite := np.isfinite(logits)).all():
         logits, is_positive, shares = logits[is_finite], is_positive[is_finite], shares[is_finite]
     fit = _regression(logits, is_positive, shares)

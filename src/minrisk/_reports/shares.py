@@ -13,7 +13,10 @@ from .tallies import Tally, ratio
 
 
 def share_interval(hits: Tally, misses: Tally, confidence: float) -> Floats:
-    """The low and the high end along a new last axis. They are NaN where there are no rows."""
+    """The confidence interval of the share of hits.
+
+    Its low and high end lie along a new last axis, and are NaN where there are no rows.
+    """
     tail = (1 - confidence) / 2
     low_hits, low_misses = _least_odds(hits, misses, tail)
     high_misses, high_hits = _least_odds(misses, hits, tail)

@@ -48,7 +48,7 @@ class Tally(NamedTuple):
 
     @classmethod
     def of_sums(cls, counts: Floats, total: Floats, squares: Floats) -> Self:
-        """From tables of the numbers of rows, their weights and their squared weights."""
+        """Make a tally from tables of the numbers of rows, their weights and squared weights."""
         noise = _spread_within_cells(counts, total, squares)
         of_class = ratio(squares.sum(axis=1), total.sum(axis=1))[:, None]
         of_group = ratio(squares.sum(axis=0), total.sum(axis=0))

@@ -153,7 +153,10 @@ class DrawnTables:
         return total
 
     def _draw(self, t: int, codes: tuple[int, ...]) -> Floats | float:
-        """A sum of a Dirichlet's cells is a beta, so a missing code needs nothing more."""
+        """Draws of the log-probability of one cell of table `t`, for each class.
+
+        A sum of a Dirichlet's cells is a beta, so a missing code needs nothing more.
+        """
         params, rng = self._params[t], np.random.default_rng([self._seed, t, *codes])
         places = (c if c < n else slice(None) for c, n in zip(codes, params.shape[1:], strict=True))
         chosen = params[:, *places].reshape(len(params), -1)

@@ -10,7 +10,7 @@ REFUSAL = "model must be a {able}, not {found}"
 
 
 class Normalised(Model[S]):
-    """The formula is a density or a probability, not only right up to a factor for each row."""
+    """A model whose formula is a true density or probability, with no unknown factor in a row."""
 
     def predict_joint_log_proba(self, X: Any) -> Floats:
         """log P(x|y) + log P(y) for each row of `X` and each class.
@@ -23,11 +23,11 @@ class Normalised(Model[S]):
 
 
 class Additive(Model[S]):
-    """The formula is a sum of pieces that each read a column or two."""
+    """A model whose formula is a sum of pieces that each read a column or two."""
 
 
 class Measurable(Model[S]):
-    """The likelihood has `outcomes`: what measuring a missing cell could give."""
+    """A model that can say what measuring a missing cell could give, by its `outcomes`."""
 
 
 def check_able(

@@ -12,7 +12,7 @@ from .model import Model, S
 
 
 class Binned(Model[S]):
-    """The statistics have `axes`."""
+    """A model that reads each column through an axis, which its statistics keep in `axes`."""
 
     _needs_cells: ClassVar[bool] = True
     kinds: Any
@@ -43,6 +43,6 @@ class Binned(Model[S]):
 
 
 def settings_of(model: Binned[Any], bins: Any = "auto") -> AxisSettings:
-    """`bins` serves a model that has no such parameter."""
+    """Read the model's settings for its columns. `bins` serves one without that parameter."""
     bins, strategy = getattr(model, "bins", bins), getattr(model, "strategy", "quantile")
     return AxisSettings(model.kinds, bins, strategy, available_kinds(model._needs_cells))

@@ -8,6 +8,7 @@ classes and their bridges, and importance weights correct for that.
 from __future__ import annotations
 
 from itertools import combinations
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,8 +22,19 @@ CLASS_SHARE = 0.25  # of the draws; it bounds every weight
 LEAST_LOG_OVERLAP = -600.0  # so that its reciprocal is still a float
 
 
+class Bridge(NamedTuple):
+    """One Gaussian between the classes j and k."""
+
+    mean: Floats
+    root: Floats  # of its precision
+    log_overlap: float  # the log of the integral of P(x|j)¹⁻ᵗ P(x|k)ᵗ
+
+
 class Bridges:
-    """The mixture. Each part is a pair of classes and a step, and a class is a pair with itself."""
+    """A mixture of the classes and the bridges between them.
+
+    Each part is a pair of classes and a step, and a class is a pair with itself.
+    """
 
     def __init__(self, gaussians: Gaussians) -> None:
         n_classes, self._scales = len(gaussians.means), gaussians.scales
@@ -31,7 +43,9 @@ class Bridges:
         self._peaks = np.array([np.linalg.slogdet(root)[1] for root in self._roots])
         pairs = combinations(range(n_classes), 2)
         bridges = [(j, k, step) for j, k in pairs for step in range(len(STEPS))]
-        overlaps = np.array([self._part(*bridge)[2] for bridge in bridges]).reshape(-1, len(STEPS))
+        overlaps = np.array([self._part(*bridge).log_overlap for bridge in bridges]).reshape(
+            -1, len(STEPS)
+        )
         # Half goes to all pairs alike, and half to those that are confused the most.
         closeness = np.exp(overlaps.min(axis=1) - overlaps.min(axis=1).max())
         by_pair = (1 - CLASS_SHARE) * (closeness / closeness.sum() + 1 / len(closeness)) / 2
@@ -46,7 +60,7 @@ class Bridges:
 
     @classmethod
     def between(cls, gaussians: Gaussians) -> Bridges | None:
-        """None if the classes are too many, or a covariance is singular."""
+        """The mixture for these classes, or None if they are too many or one is singular."""
         n_classes, n_columns = gaussians.means.shape
         is_small = 1 < n_classes <= MOST_CLASSES and n_classes**2 * n_columns**3 <= 2 * MOST_WORK
         has_full_rank = gaussians.roots.shape[2] == n_columns and (gaussians.scales > 0).all()
@@ -57,9 +71,9 @@ class Bridges:
         drawn = []
         for part, size in zip(self._parts, rng.multinomial(n, self._shares), strict=True):
             if size:
-                mean, root, _ = self._part(*part)
-                noise = rng.standard_normal((size, len(mean)))
-                drawn.append(mean + noise @ np.linalg.inv(root))
+                bridge = self._part(*part)
+                noise = rng.standard_normal((size, len(bridge.mean)))
+                drawn.append(bridge.mean + noise @ np.linalg.inv(bridge.root))
         rows = rng.permutation(np.concatenate(drawn))
         logs = np.column_stack([self._log_density(k, rows) for k in range(len(self._means))])
         logs -= logs.max(axis=1, keepdims=True)
@@ -69,16 +83,16 @@ class Bridges:
         return rows * self._scales, np.exp(logs) / mixture[:, None]
 
     def _log_density(self, k: int, rows: Floats) -> Floats:
-        """Without the constant that all Gaussians of these columns share."""
+        """log P(x|k), without the constant that all Gaussians of these columns share."""
         whitened = (rows - self._means[k]) @ self._roots[k]
         return np.asarray(self._peaks[k] - (whitened**2).sum(axis=-1) / 2)
 
-    def _part(self, j: int, k: int, step: int) -> tuple[Floats, Floats, float]:
-        """Its mean, a root of its precision, and the log of the integral of P(x|j)¹⁻ᵗ P(x|k)ᵗ."""
+    def _part(self, j: int, k: int, step: int) -> Bridge:
+        """The bridge from class `j` to class `k` at one of the `STEPS`."""
         t, first, second = STEPS[step], self._roots[j], self._roots[k]
         stacked = np.vstack([np.sqrt(1 - t) * first.T, np.sqrt(t) * second.T])
         root = np.asarray(np.linalg.qr(stacked, mode="r")).T
         pull = t * second @ ((self._means[k] - self._means[j]) @ second)
         mean = self._means[j] + np.linalg.solve(root.T, np.linalg.solve(root, pull))
         height = (1 - t) * self._log_density(j, mean) + t * self._log_density(k, mean)
-        return mean, root, float(height - np.linalg.slogdet(root)[1])
+        return Bridge(mean, root, float(height - np.linalg.slogdet(root)[1]))

@@ -149,7 +149,7 @@ class Classifier(Decider, Generic[F]):
         return twin
 
     def _copy(self) -> Self:
-        """With the cost and priors that the model really uses."""
+        """A copy that shares the fit, and has the cost and priors that the model really uses."""
         twin = self._unfitted(self._fitted and self._fitted.params)
         twin._fitted = self._fitted
         return twin
@@ -211,5 +211,5 @@ class Classifier(Decider, Generic[F]):
 
 
 def _snapshot(value: Any) -> Any:
-    """A function may hold anything, so it is kept as it is."""
+    """A deep copy of a cost or priors. A function may hold anything, so it is kept as it is."""
     return value if value is None or callable(value) else copy.deepcopy(value)

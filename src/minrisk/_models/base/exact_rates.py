@@ -22,7 +22,10 @@ SHORTEST_RUN = 4  # in probes
 
 
 def exact_rates(truth: FittedModel, asker: Asker, counted: Array) -> Floats | None:
-    """Right for the classes that are `counted`. None if there is no closed form."""
+    """P(action | class) of the rule that `asker` asks, or None if there is no closed form.
+
+    Only the rows of the classes that are `counted` are meaningful.
+    """
     rates = _gaussian_rates(truth, asker.believed, asker.costs, counted)
     line = truth.likelihood.line() if rates is None else None
     return rates if line is None else _line_rates(truth, line, asker, counted)
@@ -31,7 +34,7 @@ def exact_rates(truth: FittedModel, asker: Asker, counted: Array) -> Floats | No
 def _gaussian_rates(
     truth: FittedModel, view: ModelView | None, costs: CostTable, counted: Array
 ) -> Floats | None:
-    """For a rule that is itself Gaussian, on two classes. Else None."""
+    """The rates of a Gaussian rule on two Gaussian classes, or None if either is not that."""
     if view is None or view.is_calibrated or not len(truth.classes) == len(view.priors) == 2:
         return None
     actual, believed = truth.likelihood.gaussians, view.fitted.likelihood.gaussians

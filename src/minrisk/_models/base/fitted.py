@@ -40,7 +40,7 @@ class Fitted(ABC):
 
     @cached_property
     def rule(self) -> Rule | None:
-        """None if the cost is a function."""
+        """The rule that decides, or None if the cost is a function."""
         return None if self.costs is None else replace(self.posterior_rule, costs=self.costs)
 
     def rule_for(self, X: Any, cost: Any = None) -> Rule:
@@ -52,7 +52,7 @@ class Fitted(ABC):
         return self.rule_under(self.costs_for(X, cost))
 
     def rule_under(self, costs: CostTable) -> Rule:
-        """The last one without per-row costs is kept, for small batches."""
+        """The rule under these costs. The last one without per-row costs is kept for reuse."""
         last: Rule | None = vars(self).get("_last_rule")
         if last is not None and last.costs is costs:
             return last
@@ -69,7 +69,7 @@ class Fitted(ABC):
 
     @cached_property
     def cost(self) -> Cost | None:
-        """None if it is a function."""
+        """The model's cost, or None if it is a function."""
         return fixed_cost(self.params.cost)
 
     @cached_property
@@ -85,7 +85,7 @@ class Fitted(ABC):
         self.costs  # noqa: B018
 
     def costs_for(self, X: Any, cost: Any = None) -> CostTable:
-        """Of `cost`, or else the model's."""
+        """The cost table for the rows `X`, from `cost` or else from the model's cost."""
         if cost is None and (costs := self.costs) is not None:
             if not costs.vectors:
                 return costs
@@ -95,7 +95,7 @@ class Fitted(ABC):
 
     @property
     def names(self) -> tuple[Any, ...] | None:
-        """Of the columns in training, if known."""
+        """The names of the columns in training, if known."""
         return None
 
     def fixed_costs(self, purpose: str) -> CostTable:
@@ -111,7 +111,7 @@ class Fitted(ABC):
         return self._changed(params=params, function_actions=actions)
 
     def with_actions_of(self, function_cost: Cost | None) -> Self:
-        """With the actions of what a cost function gave."""
+        """A copy that remembers the actions of the cost that a cost function gave."""
         if function_cost is None:
             return self
         return self._changed(function_actions=function_cost._on(self.classes).actions)
@@ -122,7 +122,7 @@ class Fitted(ABC):
 
 @dataclass(frozen=True, eq=False)
 class FittedModel(Fitted):
-    """Of a model that has learned its own likelihood."""
+    """The fit of a model that has learned its own likelihood."""
 
     summary: Summary
 

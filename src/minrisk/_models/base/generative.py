@@ -13,7 +13,7 @@ from .rule_risk import Estimate, draw_rows, estimate_rates, estimate_risk
 
 
 class Generative(Normalised[S]):
-    """The likelihood has `draw`."""
+    """A model of the whole distribution, whose likelihood can `draw` rows."""
 
     def sample(self, n: int, *, rng: Any = None) -> tuple[Array, Array]:
         """`n` rows and their classes, drawn with the seed or generator `rng`.

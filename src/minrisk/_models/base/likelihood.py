@@ -23,7 +23,10 @@ from ..gaussians.densities import Gaussians
 
 @dataclass(frozen=True, eq=False)
 class Likelihood(Scoring):
-    """The functions come with the model's abilities, and are None without them."""
+    """P(x|y): a formula with its kernels, and the functions behind the model's abilities.
+
+    A function is None if the model lacks that ability.
+    """
 
     axes: list[Axis]
     # For each column, a code or a value for rows of the given classes.

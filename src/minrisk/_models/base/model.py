@@ -31,7 +31,10 @@ MODELS: list[type] = []
 
 
 class Model(Classifier[FittedModel], ABC, Generic[S]):
-    """A subclass whose `__module__` is "minrisk" is public, and so can be saved."""
+    """A classifier that sums its rows up as statistics, and makes a likelihood of those.
+
+    A subclass whose `__module__` is "minrisk" is public, and so can be saved.
+    """
 
     _statistics_type: ClassVar[type[Statistics]]
     _takes_sparse: ClassVar[bool] = False
@@ -104,7 +107,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
         return statistics
 
     def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:
-        """Call this and the next on an unfitted twin, which the result keeps."""
+        """Make the fit from a summary. Call it on an unfitted twin, which the fit keeps."""
         weights = summary.statistics.class_weights
         return FittedModel(self, summary.classes, weights, actions, summary.settled())
 
@@ -124,7 +127,10 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
                 raise ValueError(f"cost reads {fitted.schema.place(j)}, which must hold numbers")
 
     def _saved_state(self) -> dict[str, Any]:
-        """The cost is not laid out, since a stream may not yet have met all its classes."""
+        """The plain data that `save` writes.
+
+        The cost is not laid out, since a stream may not yet have met all its classes.
+        """
         fitted, state = self._require_fit(), self.__getstate__()
         fitted.params._check_params()
         if fitted.cost is None or fitted.cost._is_per_row(fitted.classes.tolist()):

@@ -82,7 +82,7 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
 
 
 def _exact_risk(fitted: FittedModel, asker: Asker) -> float | None:
-    """None if there is no closed form."""
+    """The rule's risk in closed form, or None if there is none."""
     priors = fitted.effective_priors
     rates = exact_rates(fitted, asker, priors > 0)
     if rates is None:
@@ -191,7 +191,10 @@ def estimate_rates(fitted: FittedModel, rule: Any, rng: Any, purpose: str) -> Fl
 
 
 def _drawn_rates(fitted: FittedModel, asker: Asker, rng: np.random.Generator) -> Floats:
-    """By draws from each class. A rate that few of them show is taken from the bridges instead."""
+    """Estimate P(action | class) by draws from each class.
+
+    A rate that few of them show is taken from the bridges instead.
+    """
     n_actions, draw = len(asker.costs.actions), fitted.likelihood.draw
     assert draw is not None
     rates = np.zeros((len(fitted.classes), n_actions))
@@ -216,7 +219,7 @@ def risks_by_class(rates: Floats, matrix: Floats) -> Floats:
 
 
 def _batches(asker: Asker) -> Iterator[tuple[int, int]]:
-    """The size of each, and how many of its cells are probed one column at a time."""
+    """Split the draws into batches: the size of each, and its rows to probe column by column."""
     step = min(DRAWS, 2**22 // (len(asker.axes) + len(asker.costs.actions)) + 1)
     for done in range(0, DRAWS, step):
         yield min(step, DRAWS - done), 0 if done else CORNER_ROWS

@@ -16,7 +16,7 @@ _SIGN = np.int64(-(2**63))
 
 
 class Runs(NamedTuple):
-    """Each action after the first starts at its cut."""
+    """The actions along a column. Each after the first starts at its cut."""
 
     cuts: Floats
     actions: Array
@@ -67,7 +67,7 @@ def _flip_negative(bits: Array) -> Array:
 
 
 def filled_in(probes: Floats, is_discrete: bool) -> Floats:
-    """With each gap cut into equal parts."""
+    """The probes, with more added that cut each gap into equal parts."""
     n_parts = DENSE_PROBES // len(probes) + 1
     steps = np.diff(probes)[:, None] * (np.arange(n_parts) / n_parts)
     return np.union1d(probes, probes[:-1, None] + (np.floor(steps) if is_discrete else steps))

@@ -28,7 +28,7 @@ CELLS_OF_A_CURVE = 4  # the least that automatic bins or a kernel need rows for
 
 
 class Smoothed(Streaming[A], Binned[A]):
-    """The statistics also have `counted()`, a block of each column's counts."""
+    """A model of smoothed counts. Its statistics give each column's counts in `counted()`."""
 
     alpha: Any
 

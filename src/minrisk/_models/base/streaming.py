@@ -231,7 +231,7 @@ class Learner:
     def summarise(
         self, X: Any, y: Any, sample_weight: Any, instead: Callable[[Batch], Any] | None = None
     ) -> Summary:
-        """With the model's statistics, or with others `instead`."""
+        """Sum the rows up as the model's statistics, or as those that `instead` makes."""
         batch = read_batch(X, y, sample_weight, self.model._takes_sparse)
         return Summary.of(batch, instead or self.model._summarise, self.model._needed(batch.schema))
 

@@ -110,7 +110,7 @@ class Summary(NamedTuple):
         return np.where(used > 0, used + skipped, 0)
 
     def settled(self) -> Summary:
-        """With nothing left to warn about."""
+        """A copy with nothing left to warn about."""
         # A stored or given model knows only its weight.
         n_used = self.n_used or round(min(self.statistics.class_weights.sum(), 2**62))
         skipped = Skipped(self.skipped.weights)

@@ -4,7 +4,7 @@ SciPy repeats a von Mises density along the whole line, so that it has no finite
 both that and a wrapped Cauchy on another turn than the one its distribution function describes.
 """
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -60,10 +60,18 @@ class Angle:
         return np.asarray(turns + self._standard.cdf(rest))
 
 
-def parameters_of(source: Any, shape: str) -> tuple[float, float, float]:
+class AngleParameters(NamedTuple):
+    shape: float
+    loc: float
+    scale: float
+
+
+def parameters_of(source: Any, shape: str) -> AngleParameters:
     """The one shape parameter, the location and the scale of a frozen distribution."""
     given = dict(zip((shape, "loc", "scale"), source.args, strict=False)) | source.kwds
-    return float(given[shape]), float(given.get("loc", 0)), float(given.get("scale", 1))
+    return AngleParameters(
+        float(given[shape]), float(given.get("loc", 0)), float(given.get("scale", 1))
+    )
 
 
 def share_a_turn(column: list[Any]) -> None:

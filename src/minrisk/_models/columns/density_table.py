@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,7 +29,10 @@ class DensityTable(NamedTuple):
 
 
 def tabulate(sketches: list[Sketch], odds_error: float) -> DensityTable:
-    """Halve cells until no class's log-odds differ by `odds_error` between a middle and an end."""
+    """Tabulate each class's kernel density on one grid of cells.
+
+    Cells are halved until no class's log-odds differ by `odds_error` between a middle and an end.
+    """
     low, high = min(s.values[0] for s in sketches), max(s.values[-1] for s in sketches)
     least = max((high - low) * LEAST_WIDTH, 1e-300)
     widths = [
@@ -44,8 +48,24 @@ def tabulate(sketches: list[Sketch], odds_error: float) -> DensityTable:
     grids = map(_around, sketches, widths)
     edges = np.unique(np.concatenate([[low - reach, high + reach], *grids]))
     at_edges = logs_at(edges)
-    peaks, outer = at_edges.max(axis=1, keepdims=True), at_edges[:, [0, -1]]
-    # A point is its place, then each class's log-density. A cell is its start, middle and end.
+    outer = at_edges[:, [0, -1]]
+    cells = _refined_cells(edges, at_edges, logs_at, odds_error)
+    starts, logs = cells[0, 0], cells[1, 1:]
+    order = np.argsort(starts)
+    logs = np.vstack([outer[:, 0], logs.T[order], outer[:, 1]])
+    table = DensityTable(np.append(starts[order], edges[-1]), logs)
+    return table._replace(logs=logs - np.log(table.masses().sum(axis=1)))
+
+
+def _refined_cells(
+    edges: Floats, at_edges: Floats, logs_at: Callable[[Floats], Floats], odds_error: float
+) -> Floats:
+    """Halve the rough cells between the edges, the most urgent first, up to `SPLITS` times.
+
+    The result is (3, 1 + classes, cells), in no order: for the start, the middle and the end of
+    each cell, its place and then each class's log-density.
+    """
+    peaks = at_edges.max(axis=1, keepdims=True)
     ends = np.vstack([edges, at_edges])
     firsts, lasts = ends[:, :-1], ends[:, 1:]
     waiting, urgencies = np.empty((3, len(ends), 0)), np.empty(0)
@@ -65,12 +85,7 @@ def tabulate(sketches: list[Sketch], odds_error: float) -> DensityTable:
         )
         waiting, urgencies = np.delete(waiting, chosen, 2), np.delete(urgencies, chosen)
         room -= len(chosen)
-    cells = np.dstack([*settled, waiting])
-    starts, logs = cells[0, 0], cells[1, 1:]
-    order = np.argsort(starts)
-    logs = np.vstack([outer[:, 0], logs.T[order], outer[:, 1]])
-    table = DensityTable(np.append(starts[order], edges[-1]), logs)
-    return table._replace(logs=logs - np.log(table.masses().sum(axis=1)))
+    return np.dstack([*settled, waiting])
 
 
 def _around(sketch: Sketch, width: float) -> Floats:
@@ -82,7 +97,10 @@ def _around(sketch: Sketch, width: float) -> Floats:
 
 
 def _is_rough(three: Floats, peaks: Floats, odds_error: float) -> Array:
-    """`three` has each class's log-density at the start, the middle and the end of each cell."""
+    """Whether the log-odds vary too much within each cell.
+
+    `three` has each class's log-density at the start, the middle and the end of each cell.
+    """
     odds = SURE_ODDS * np.arcsinh((three - three.max(axis=1, keepdims=True)) / SURE_ODDS)
     shapes = 2 * np.exp((three - peaks) / 2)
     errors = np.maximum(

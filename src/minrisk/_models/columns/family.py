@@ -122,7 +122,7 @@ class Family(ABC):
         """P(outcome | class) for all that measuring the block's column `i` could give."""
 
     def line(self, smoothing: Smoothing) -> Line | None:
-        """Of a block of one column. Cells need none, since they can be listed."""
+        """The distributions along a block of one column. Cells need none: they can be listed."""
         return None
 
     @abstractmethod

@@ -27,7 +27,7 @@ REACH = 1e6  # standard deviations; further out, float64 cannot compare the clas
 
 
 class Normal(Family):
-    """The tallies are the three arrays of `Moments`."""
+    """A block of Gaussian columns, whose tallies are the three arrays of `Moments`."""
 
     def normals(self, smoothing: Smoothing) -> Normals:
         return fit_normals(Moments(*self.tallies), smoothing.ddof)
@@ -87,7 +87,7 @@ class Gaussian(Axis):
 
 
 def gaussian_line(gaussians: Gaussians) -> Line:
-    """For Gaussians of one column."""
+    """The probes and the distribution functions of Gaussians of one column."""
     with IMPORT_LOCK:
         from scipy.special import ndtr
 

@@ -17,7 +17,7 @@ FAR = 1e6  # the far end of an open bin lies this many spans beyond the edge
 
 
 class Histogram(Axis):
-    """The points are the edges."""
+    """A column cut into bins, whose edges are the points."""
 
     kind, family, has_cells = "histogram", Counted, True
 

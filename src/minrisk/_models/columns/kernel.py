@@ -30,7 +30,9 @@ TABLE_EFFORT = 1e7
 
 
 class Sketched(Family):
-    """Each column's tally is (n_classes, 2, size): values and weights, padded with zeros.
+    """A block of columns with kernel densities.
+
+    Each column's tally is (n_classes, 2, size): values and weights, padded with zeros.
 
     The last value of each class is its sketch's step.
     """
@@ -66,7 +68,7 @@ class Sketched(Family):
 
     @cached_property
     def _tables(self) -> list[DensityTable | float]:
-        """For a column that is constant, its value; for one that is empty, NaN."""
+        """Each column's density table. A constant column has its value, and an empty one NaN."""
         error = max(ODDS_ERROR / np.sqrt(len(self.columns)), LEAST_ODDS_ERROR)
 
         def table_of(tally: Floats) -> DensityTable | float:

@@ -93,7 +93,10 @@ class Law:
         return np.asarray(drawn, np.float64).reshape(n, self.width)
 
     def log_density(self, rows: Floats) -> Floats:
-        """Of (n, width). A missing cell gives 0 in a law of one column, and else NaN."""
+        """The log-density of each of the rows, which are (n, width).
+
+        A missing cell gives 0 in a law of one column, and else NaN.
+        """
         is_missing = np.isnan(rows).any(axis=1)
         logs = np.full(len(rows), 0.0 if self.width == 1 else np.nan)
         if is_missing.all():
@@ -114,7 +117,7 @@ class Law:
         return logs
 
     def _plain(self, x: Floats) -> Floats:
-        """At a pole, the density beside it, so that two classes still compare.
+        """The log-density at `x`. A pole gets that beside it, so that two classes still compare.
 
         So too at the ends of the support, which the newer kind leaves out of it.
         """
@@ -197,7 +200,7 @@ def _dirichlet_logs(alpha: Floats, rows: Floats) -> Floats:
 
 
 def line_of(laws: list[Law]) -> Line:
-    """For a plain law in each class."""
+    """The probes and the distribution functions of a column with a plain law in each class."""
     return Line(
         np.unique(np.concatenate([law.probes() for law in laws])),
         lambda x: np.column_stack([law.below(x) for law in laws]),

@@ -5,6 +5,8 @@ n, in a class of weight N, has the probability (a + t / C) / (b + t). There a = 
 b = 1 − d / N, and d is what is left out: 1, or all of a count below 1.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._kernels.types import Floats
@@ -12,6 +14,14 @@ from ..._kernels.types import Floats
 MOST_PER_ROW = 1e6  # pseudo-rows for each real one, at which a table says as good as nothing
 HALVINGS = 12
 LARGE_TABLE = 4096  # cells, from which it pays to take equal counts together
+
+
+class Entries(NamedTuple):
+    """The counts above 0 in a table."""
+
+    counts: Floats
+    class_weights: Floats  # of the class of each count
+    repeats: Floats  # how many cells each count stands for
 
 
 def best_pseudo_rows(tables: list[Floats]) -> list[float]:
@@ -30,7 +40,7 @@ def best_pseudo_rows(tables: list[Floats]) -> list[float]:
 def _search(tables: list[Floats], wholes: Floats) -> Floats:
     """Bisect for the log of t at which the slope of the log-likelihood is 0."""
     entries = [_entries(table) for table in tables]
-    lengths = np.array([len(counts) for counts, _, _ in entries])
+    lengths = np.array([len(each.counts) for each in entries])
     starts = lengths.cumsum() - lengths
     counts, class_weights, repeats = map(np.concatenate, zip(*entries, strict=True))
     left_out = np.minimum(counts, 1)
@@ -55,12 +65,11 @@ def _search(tables: list[Floats], wholes: Floats) -> Floats:
     return np.asarray(np.maximum(np.exp(low + share * width) * wholes, 1))
 
 
-def _entries(table: Floats) -> tuple[Floats, Floats, Floats]:
-    """The counts above 0, the weight of the class of each, and how many cells each stands for."""
+def _entries(table: Floats) -> Entries:
     class_weights = table.sum(axis=1)
     if table.shape[1] < LARGE_TABLE:
         classes, cells = table.nonzero()
-        return table[classes, cells], class_weights[classes], np.ones(len(cells))
+        return Entries(table[classes, cells], class_weights[classes], np.ones(len(cells)))
     counts, repeats = zip(*(np.unique(r[r > 0], return_counts=True) for r in table), strict=True)
     lengths = [len(distinct) for distinct in counts]
-    return np.concatenate(counts), class_weights.repeat(lengths), np.concatenate(repeats)
+    return Entries(np.concatenate(counts), class_weights.repeat(lengths), np.concatenate(repeats))

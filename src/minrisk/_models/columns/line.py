@@ -9,7 +9,10 @@ from ..._kernels.types import Floats
 
 
 class Line(NamedTuple):
-    """The probes ascend, and are so close that a decision cannot change and change back between."""
+    """The classes' distribution functions along a column, and where to probe a rule on it.
+
+    The probes ascend, and are so close that a decision cannot change and change back between.
+    """
 
     probes: Floats
     below: Callable[[Floats], Floats]  # P(X < x | class), as (len(x), n_classes)
@@ -17,5 +20,5 @@ class Line(NamedTuple):
 
 
 def point_line(value: float, n_classes: int) -> Line:
-    """For a column that has one value."""
+    """The line of a column that has one value."""
     return Line(np.array([value]), lambda x: np.outer(x > value, np.ones(n_classes)), True)

@@ -24,7 +24,10 @@ REACH = np.linspace(-12, 12, 961)  # in standard deviations
 
 
 class Counting(Family):
-    """The tallies are the observed weights and the sums, each (n_classes, n_columns)."""
+    """A block of Poisson columns.
+
+    The tallies are the observed weights and the sums, each (n_classes, n_columns).
+    """
 
     def rates(self, smoothing: Smoothing) -> Floats:
         """A class that never had the column takes the column as a whole."""
@@ -54,7 +57,7 @@ class Counting(Family):
         return iter(np.where(self.tallies[0].any(axis=0), drawn, np.nan).T)
 
     def outcomes(self, smoothing: Smoothing, i: int) -> Floats:
-        """Each count, or where the rates are large, thin runs of them."""
+        """The chance of each count in each class, or where the rates are large, of thin runs."""
         rates = self.rates(smoothing)[:, i]
         below = _below(_likely_counts(rates)[1:], rates).T
         shares = np.diff(below, prepend=0, append=1)

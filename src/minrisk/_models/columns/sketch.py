@@ -87,7 +87,7 @@ class Sketch(NamedTuple):
         return float(max(0.9 * scale * total**-0.2, self.step))
 
     def log_density(self, points: Floats, bandwidth: float) -> Floats:
-        """At ascending points."""
+        """The log of the kernel density at `points`, which must ascend."""
         logs = np.empty(len(points))
         isa.loops.sum_kernels(
             self.values, self.weights / self.weights.sum(), points, bandwidth, logs

@@ -122,7 +122,7 @@ def _invert_regular(covariances: Floats) -> tuple[Floats, Floats] | None:
 
 
 def _invert_lower(factors: Floats) -> Floats:
-    """By halves, since NumPy's only inverse does not use the triangle."""
+    """Invert lower triangles by halves, since NumPy's only inverse does not use the triangle."""
     half = factors.shape[1] // 2
     if half <= 16:
         return np.tril(np.linalg.inv(factors))

@@ -18,6 +18,14 @@ def centre_of(means: Floats, precisions: Floats) -> Floats:
     return np.take_along_axis(means, precisions.argmax(axis=0)[None], axis=0).ravel()
 
 
+class QuadraticForm(NamedTuple):
+    """Σ squares × u² + Σ linear × u + constant."""
+
+    squares: Floats
+    linear: Floats
+    constant: float
+
+
 class Gaussians(NamedTuple):
     """log P(x|k) = peaks[k] - |(x - means[k]) @ roots[k]|² / 2.
 
@@ -31,7 +39,10 @@ class Gaussians(NamedTuple):
     scales: Floats  # a typical spread of each column
 
     def formula(self, is_pooled: bool) -> Formula:
-        """With one covariance, the density around the centre is the same for all classes."""
+        """The log-densities as a formula.
+
+        With one covariance, the density around the centre is the same for all classes.
+        """
         if not is_pooled:
             return Formula(self.means.shape[1], (self._quadratic(self.means, self.peaks),))
         centre = self._median()
@@ -48,7 +59,10 @@ class Gaussians(NamedTuple):
         return Quadratic(centre, root[None], (centre - self.means) @ root, self.peaks)
 
     def _spanning(self) -> Gaussians:
-        """With the collinear directions held tight, so that a copy stands in for a missing cell."""
+        """The densities with their collinear directions held tight.
+
+        A copy of a column then stands in for it where it is missing.
+        """
         varies, (n_roots, n_columns, rank) = self.scales > 0, self.roots.shape
         if rank >= varies.sum():
             return self
@@ -61,7 +75,7 @@ class Gaussians(NamedTuple):
         return self._replace(roots=np.asarray(roots).swapaxes(1, 2))
 
     def _median(self) -> Floats:
-        """As the centre, it keeps a remote class from costing the others their digits."""
+        """The median of the means. As the centre, it keeps a remote class from costing digits."""
         return np.asarray(np.sort(self.means, axis=0)[len(self.means) // 2])
 
     def _quadratic(self, means: Floats, peaks: Floats) -> Quadratic:
@@ -90,7 +104,7 @@ class Gaussians(NamedTuple):
             values[y == k] += noise[y == k] @ self.factor(k)
         return values
 
-    def log_ratio(self, mean: Floats, factor: Floats) -> tuple[Floats, Floats, float]:
+    def log_ratio(self, mean: Floats, factor: Floats) -> QuadraticForm:
         """log P(x|1) - log P(x|0) at x = mean + z @ factor, as Σ a u² + b u + c.
 
         The u are a rotation of z, so they too are independent standard normals.
@@ -100,4 +114,4 @@ class Gaussians(NamedTuple):
         squares, rotation = np.linalg.eigh((maps[0] @ maps[0].T - maps[1] @ maps[1].T) / 2)
         linear = (maps[0] @ gaps[0] - maps[1] @ gaps[1]) @ rotation
         constant = self.peaks[1] - self.peaks[0] + (gaps[0] - gaps[1]) @ (gaps[0] + gaps[1]) / 2
-        return squares, linear, float(constant)
+        return QuadraticForm(squares, linear, float(constant))

@@ -23,7 +23,10 @@ def check_size(n_matrices: int, n_columns: int) -> None:
 
 
 class ScatterStatistics(NamedTuple):
-    """With `is_given`, the matrices are covariances from the user, and the weights are all 1."""
+    """Each class's weight, mean and scatter matrix.
+
+    With `is_given`, the matrices are covariances from the user, and the weights are all 1.
+    """
 
     scatter: Scatter
     is_pooled: bool

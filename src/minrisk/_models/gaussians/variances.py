@@ -46,7 +46,7 @@ def check_spread(
 def check_merged(
     first: Moments, second: Moments, merged: Moments, schema: Schema, columns: list[int]
 ) -> None:
-    """The same for a merge, in which each side alone may have been constant."""
+    """Check the variances after a merge, in which each side alone may have been constant."""
     seen = np.vstack([first.weights, second.weights]) > 0
     means = np.vstack([first.means, second.means])
     with np.errstate(over="ignore", invalid="ignore"):

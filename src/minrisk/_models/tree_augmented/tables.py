@@ -27,7 +27,7 @@ class RebinnedColumn(NamedTuple):
 
 
 class EvidenceTables(NamedTuple):
-    """A row's log-likelihood is the sum of one cell from each table.
+    """The learned tables. A row's log-likelihood is the sum of one cell from each.
 
     A group lists the readings that index a table: first come the columns' own axes, then the
     `rebinned` ones. Each axis of a table ends in a place for "missing", which holds zeros.
@@ -50,7 +50,7 @@ class EvidenceTables(NamedTuple):
         return cls(class_weights, axes, [], [(j,) for j in range(len(axes))], cells)
 
     def with_columns(self, added: Mapping[int, ColumnTable]) -> EvidenceTables:
-        """With another axis and table for each of these columns, which must be in no pair."""
+        """A copy with another axis and table for each of these columns, which are in no pair."""
         axes, tables = list(self.axes), self._flat_tables()
         for j, (axis, evidence) in added.items():
             axes[j], tables[self.groups.index((j,))] = axis, np.pad(evidence, [(0, 1), (0, 0)])
@@ -63,7 +63,7 @@ class EvidenceTables(NamedTuple):
         return {j for j, axis in enumerate(self.axes) if isinstance(axis, Categorical)} - read
 
     def without(self, columns: Iterable[int]) -> EvidenceTables:
-        """With these unread columns blank, so that their categories are not kept."""
+        """A copy with these unread columns blank, so that their categories are not kept."""
         blank = ColumnTable(BLANK, np.zeros((1, len(self.class_weights))))
         return self.with_columns(dict.fromkeys(columns, blank))
 

@@ -155,7 +155,7 @@ class _Blend:
         self.own_rows = _indicators(own_places, ones, n_cells * self.n_classes)
 
     def _curvature(self, priors: Floats) -> Floats:
-        """Of the loss along each weight, where all the parameters are 0."""
+        """The curvature of the loss along each weight, where all the parameters are 0."""
         cell_weights = np.asarray(self.rows.T @ self.sample.weights)
         centred = self.evidence - np.einsum("vck,k->vc", self.evidence, priors)[:, :, None]
         variances = np.einsum("vck,vck,k->cv", centred, centred, priors)
@@ -194,7 +194,7 @@ class _Blend:
         return self.sample.posterior(self.row_evidence(parameters))[1]
 
     def credibility(self, parameters: Floats) -> float:
-        """From 0 if these parameters gain what they would on noise, to 1 for twice that."""
+        """How far to trust a fit: 0 if it gains what it would on noise, up to 1 at twice that."""
         freedom = (1 - self.ridge * self.units**2)[parameters != 0].sum()
         gain = self.loss(np.zeros_like(parameters)) - self.loss(parameters)
         return float(np.clip(2 * gain / freedom - 1, 0, 1)) if freedom > 0 else 0.0
