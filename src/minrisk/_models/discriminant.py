@@ -6,10 +6,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
+from .._costs.types import CostOrFunction
 from .._inputs.arrays import finite_array, read_number
 from .._inputs.batch import Batch
 from .._inputs.frames import is_frame
 from .._inputs.messages import show
+from .._inputs.options import Missing, PriorsLike, Shrinkage
 from .._inputs.schema import Schema
 from .._inputs.table import read_table
 from .._kernels import statistics
@@ -48,11 +50,11 @@ class Discriminant(Streaming[ScatterStatistics], Generative[ScatterStatistics]):
     def __init__(
         self,
         *,
-        cost: Any = None,
-        priors: Any = None,
-        shrinkage: float | str = 0.0,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        shrinkage: Shrinkage = 0.0,
         ddof: float = 0,
-        missing: str = "raise",
+        missing: Missing = "raise",
     ) -> None:
         self.cost, self.priors, self.shrinkage, self.ddof = cost, priors, shrinkage, ddof
         self.missing = missing
@@ -191,8 +193,8 @@ class LDA(Discriminant):
         covariance: Any,
         *,
         classes: Any = None,
-        priors: Any = None,
-        cost: Any = None,
+        priors: PriorsLike | None = None,
+        cost: CostOrFunction | None = None,
     ) -> Self:
         """The model of known Gaussians.
 
@@ -254,8 +256,8 @@ class QDA(Discriminant):
         covariances: Any,
         *,
         classes: Any = None,
-        priors: Any = None,
-        cost: Any = None,
+        priors: PriorsLike | None = None,
+        cost: CostOrFunction | None = None,
     ) -> Self:
         """The model of known Gaussians.
 

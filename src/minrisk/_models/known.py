@@ -8,9 +8,11 @@ from typing import Any, NamedTuple, NoReturn, Self
 
 import numpy as np
 
+from .._costs.types import CostOrFunction
 from .._formula import Computed, Formula
 from .._inputs.batch import Batch
 from .._inputs.messages import show
+from .._inputs.options import PriorsLike
 from .._inputs.schema import Schema
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
@@ -120,7 +122,13 @@ class KnownBayes(Generative[Any]):
 
     __module__ = "minrisk"
 
-    def __init__(self, likelihoods: Any, *, cost: Any = None, priors: Any = None) -> None:
+    def __init__(
+        self,
+        likelihoods: Any,
+        *,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+    ) -> None:
         self.likelihoods, self.cost, self.priors = likelihoods, cost, priors
         self._check_params()
         summary = self._summary_of(likelihoods, cost, priors)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from .._costs.types import CostOrFunction
 from .._decision.priors import log_of
 from .._formula import Counts, Formula
 from .._inputs.arrays import read_number
 from .._inputs.batch import Batch, check_counts_size
 from .._inputs.errors import count_error
 from .._inputs.labels import spread
+from .._inputs.options import PriorsLike
 from .._inputs.schema import Schema
 from .._kernels import statistics
 from .._kernels.types import Array, Floats, KernelFault
@@ -67,7 +69,13 @@ class MultinomialBayes(Streaming[CountSums], Normalised[CountSums]):
     _statistics_type = CountSums
     _takes_sparse = True
 
-    def __init__(self, *, cost: Any = None, priors: Any = None, alpha: float = 1.0) -> None:
+    def __init__(
+        self,
+        *,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        alpha: float = 1.0,
+    ) -> None:
         self.cost, self.priors, self.alpha = cost, priors, alpha
 
     @property

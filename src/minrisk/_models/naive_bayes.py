@@ -7,9 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from .._costs.types import CostOrFunction
 from .._formula import Formula
 from .._inputs.arrays import read_number
 from .._inputs.batch import Batch
+from .._inputs.options import Alpha, Kinds, PriorsLike, Strategy
 from .._kernels.types import Array, Floats
 from .base.abilities import Additive, Measurable
 from .base.binned import settings_of
@@ -60,12 +62,12 @@ class NaiveBayes(
     def __init__(
         self,
         *,
-        cost: Any = None,
-        priors: Any = None,
-        kinds: Any = None,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        kinds: Kinds | None = None,
         bins: Any = "auto",
-        strategy: str = "quantile",
-        alpha: float | str = "auto",
+        strategy: Strategy = "quantile",
+        alpha: Alpha = "auto",
         ddof: float = 0,
     ) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds

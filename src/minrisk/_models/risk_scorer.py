@@ -7,12 +7,13 @@ from typing import Any, Self
 import numpy as np
 
 from .._costs.cost import as_cost, cost_on, fixed_cost
+from .._costs.types import CostOrFunction
 from .._decision.risks import model_risk, risk
 from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_classes
 
 
-def make_scorer(cost: Any) -> RiskScorer:
+def make_scorer(cost: CostOrFunction | None) -> RiskScorer:
     """A value for scikit-learn's `scoring=`: minus the mean cost of a classifier's `predict`.
 
     Args:

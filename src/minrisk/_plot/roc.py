@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._costs.types import CostLike
 from .._decision.bands import exact_bands
 from .._decision.proba import Proba
 from .._inputs.messages import one_warning, show
+from .._inputs.options import PriorsLike
 from .._inputs.table import Table
 from .._reports.labelled import ScoredRows, read_labelled
 from .._reports.rates import mean_costs
@@ -21,11 +23,11 @@ if TYPE_CHECKING:
 def roc(
     y: Any,
     proba: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
-    priors: Any = None,
+    priors: PriorsLike | None = None,
     sample_weight: Any = None,
     label: Any = None,
     ax: Axes | None = None,

@@ -11,12 +11,14 @@ import numpy as np
 from .._costs.cost import as_cost
 from .._costs.forms import has_usual_positive
 from .._costs.table import CostTable
+from .._costs.types import CostLike
 from .._decision.classes import Clues, find_positive
 from .._decision.proba import read_proba
 from .._decision.risks import check_has_weight, costs_for_labels, place_actions, place_classes
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length
 from .._inputs.labels import Target, label_array, read_target, read_vector
+from .._inputs.options import PriorsLike
 from .._inputs.sizes import check_memory
 from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels.threads import map_items
@@ -33,11 +35,11 @@ from .scores import scores_of
 def evaluate(
     y_true: Any,
     proba: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
-    priors: Any = None,
+    priors: PriorsLike | None = None,
     sample_weight: Any = None,
     repeats: Any = None,
     baseline: Any = None,

@@ -15,25 +15,27 @@ from .shares import share_interval
 from .tallies import Tally
 
 
-class Rates(NamedTuple):
+class RatesByClass(NamedTuple):
     """A table whose rows add up to 1, and the ends of each interval along a further axis."""
 
     values: Floats
     intervals: Floats
 
 
-def rates_by_class(sample: Sample, confidence: float) -> Rates:
+def rates_by_class(sample: Sample, confidence: float) -> RatesByClass:
     """P(action | class)."""
     return _rates(sample.tally, sample.truth, sample.taken, sample, confidence)
 
 
-def _rates(tally: Tally, given: Array, outcomes: Array, sample: Sample, confidence: float) -> Rates:
+def _rates(
+    tally: Tally, given: Array, outcomes: Array, sample: Sample, confidence: float
+) -> RatesByClass:
     """P(outcome | given), where `tally` has a row for each value of `given`."""
     totals = tally.total.sum(axis=1, keepdims=True)
     rates = tally.total / np.where(totals > 0, totals, np.nan)
     ends = share_interval(tally, tally.others(), confidence)
     if sample.clusters is None:
-        return Rates(rates, ends)
+        return RatesByClass(rates, ends)
     for k in np.flatnonzero(totals):
         own = given == k
         n_rows = float(sample.repeats[own].sum())
@@ -43,7 +45,7 @@ def _rates(tally: Tally, given: Array, outcomes: Array, sample: Sample, confiden
         hits, misses = Tally.of_counts(rates[k] * sizes), Tally.of_counts((1 - rates[k]) * sizes)
         low, high = share_interval(hits, misses, confidence).T
         ends[k, :, 0], ends[k, :, 1] = np.fmin(ends[k, :, 0], low), np.fmax(ends[k, :, 1], high)
-    return Rates(rates, ends)
+    return RatesByClass(rates, ends)
 
 
 def _effective_sizes(
@@ -85,7 +87,7 @@ def mean_costs(costs: CostTable, truth: Array, shares: Floats) -> Floats:
 
 
 def diagnostics(
-    sample: Sample, by_class: Rates, positive: int | None, confidence: float
+    sample: Sample, by_class: RatesByClass, positive: int | None, confidence: float
 ) -> list[list[Any]]:
     """Sensitivity, specificity and the predictive values, each as a name, a rate and an interval.
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..._kernels.types import Floats
+from ..._libraries import load_public_names
 from ..._rules.decider import describe
 from .model import MODELS, Model, S
 
@@ -39,6 +40,7 @@ def check_able(
         return (any if any_will_do else all)(issubclass(cls, ability) for ability in abilities)
 
     if not is_able(type(model)):
+        load_public_names()  # MODELS holds only those that are loaded
         *others, last = sorted(cls.__name__ for cls in MODELS if is_able(cls))
         able = f"{', '.join(others)} or {last}" if others else last
         raise TypeError(refusal.format(able=able, found=describe(model)))

@@ -6,22 +6,24 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 
 from ..._costs.cost import Cost, cost_on, fixed_cost
 from ..._costs.table import per_row_error
+from ..._costs.types import CostOrFunction
 from ..._decision.classes import check_label_order, plain_arrays
 from ..._decision.priors import plain_priors
 from ..._inputs.messages import show_all
+from ..._inputs.options import PriorsLike
 from ..._kernels import prediction
 from ..._kernels.types import Array, Floats
 from ..._rules.decider import Decider
 from ..._rules.estimator import (
     UNCHANGED,
     Estimator,
-    is_called_by_sklearn,
     not_fitted,
     parameter_defaults,
 )
 from ..._rules.rule import Rule
 from ..._rules.run import run
-from ..._storage.versions import FORMAT, check_version
+from ..._storage.migrations import upgrade_estimator
+from ..._storage.versions import FORMAT
 from .fitted import Fitted
 
 F = TypeVar("F", bound=Fitted)
@@ -33,7 +35,7 @@ class Classifier(Decider, Generic[F]):
     _fitted: F | None = None
     _priors_params: ClassVar[tuple[str, ...]] = ("priors",)
 
-    def predict(self, X: Any, *, cost: Any = None) -> Array:
+    def predict(self, X: Any, *, cost: CostOrFunction | None = None) -> Array:
         """The action of least risk for each row of `X`, under `cost` or else the model's.
 
         >>> counts = {"fraud": [1, 3], "legit": [9, 1]}  # below 100, and from 100
@@ -43,7 +45,7 @@ class Classifier(Decider, Generic[F]):
         """
         return run(self._require_fit().rule_for(X, cost), X, prediction.DECISIONS)
 
-    def predict_risk(self, X: Any, *, cost: Any = None) -> Floats:
+    def predict_risk(self, X: Any, *, cost: CostOrFunction | None = None) -> Floats:
         """The expected cost of each action for each row of `X`, under `cost` or the model's.
 
         >>> counts = {"fraud": [1, 3], "legit": [9, 1]}  # below 100, and from 100
@@ -54,7 +56,9 @@ class Classifier(Decider, Generic[F]):
         """
         return run(self._require_fit().rule_for(X, cost), X, prediction.RISKS)
 
-    def replace(self, *, cost: Any = UNCHANGED, priors: Any = UNCHANGED) -> Self:
+    def replace(
+        self, *, cost: CostOrFunction | None = UNCHANGED, priors: PriorsLike | None = UNCHANGED
+    ) -> Self:
         """A fitted copy with another `cost` or other `priors`. Nothing is refitted.
 
         >>> counts = {"fraud": [1, 3], "legit": [9, 1]}  # below 100, and from 100
@@ -160,7 +164,7 @@ class Classifier(Decider, Generic[F]):
 
     def _restore_attributes(self, state: Mapping[str, Any]) -> Any:
         """Return the fitted part. A parameter that is newer than the state gets its default."""
-        check_version(state["format"])
+        state = upgrade_estimator(type(self), state)
         vars(self).update({**parameter_defaults(type(self)), **state["attributes"]})
         return state["fitted"]
 
@@ -196,7 +200,7 @@ class Classifier(Decider, Generic[F]):
             return fitted
         except ValueError:
             is_coded = fitted.classes.tolist() == list(range(len(fitted.classes)))
-            if not (is_coded and is_called_by_sklearn()):
+            if not (is_coded and self._is_clone):
                 raise
         for name in self._priors_params:
             by_class = plain_priors(getattr(self, name), name)

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
 
 import numpy as np
 
+from ..._costs.types import CostOrFunction
 from ..._inputs.arrays import read_whole_number
 from ..._inputs.batch import Batch
 from ..._inputs.labels import Target
+from ..._inputs.options import Kinds, PriorsLike
 from ..._inputs.sizes import check_memory
 from ..base.abilities import Additive
 from ..base.binned import settings_of
@@ -59,9 +60,9 @@ class BoostedBayes(Learned[BoostedTables], Additive[BoostedTables]):
     def __init__(
         self,
         *,
-        cost: Any = None,
-        priors: Any = None,
-        kinds: Any = None,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        kinds: Kinds | None = None,
         max_tables: int | None = None,
         random_state: int | None = 0,
         verbose: bool = False,

@@ -2,6 +2,7 @@
 
 from ..._inputs.batch import Batch
 from ..._inputs.table import Table
+from . import categorical, gaussian, histogram, kernel, poisson  # noqa: F401 (this fills KINDS)
 from .categorical import Categorical
 from .counted import BLANK, Blank
 from .family import KINDS, Axis

@@ -1,8 +1,8 @@
 """Naive Bayes with weighed columns, and tables for the pairs that act together."""
 
-from typing import Any
-
+from ..._costs.types import CostOrFunction
 from ..._formula import Formula
+from ..._inputs.options import Kinds, PriorsLike
 from ..base.abilities import Additive
 from ..base.binned import settings_of
 from ..base.likelihood import Likelihood
@@ -38,7 +38,13 @@ class TreeAugmentedBayes(Learned[EvidenceTables], Additive[EvidenceTables]):
     __module__ = "minrisk"
     _statistics_type = EvidenceTables
 
-    def __init__(self, *, cost: Any = None, priors: Any = None, kinds: Any = None) -> None:
+    def __init__(
+        self,
+        *,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        kinds: Kinds | None = None,
+    ) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds
 
     def _learn(self, training: Training) -> EvidenceTables:
