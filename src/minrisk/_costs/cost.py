@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,12 +15,14 @@ from .._inputs.alignment import check_aligned, shared_index
 from .._inputs.labels import label_array, read_label_list
 from .._inputs.messages import collecting, show_all, warn
 from .._inputs.picking import Picker
+from .._kernels import isa
 from .._kernels.types import Array
 from .._storage.registry import StoredType, register
 from .display import as_sheet, one_line
 from .expressions import columns_in
 from .forms import (
     Binary,
+    Cell,
     Matrix,
     Plus,
     Step,
@@ -30,11 +33,20 @@ from .forms import (
     lay_out,
     map_cells,
 )
-from .reading import read_action, read_array, read_binary, read_factor, read_matrix
+from .reading import (
+    Unchecked,
+    check_cell,
+    read_action,
+    read_array,
+    read_binary,
+    read_factor,
+    read_matrix,
+)
 from .state import cost_state, stored_steps
-from .table import CostTable, bound
+from .table import CostTable, Vector, bound
 
 MOST_CHECKED_STEPS = 64  # a longer cost is checked when it is used, or building it would be slow
+MOST_TEMPLATE_CELLS = 128  # no short cut takes more
 
 
 class Cost:
@@ -58,34 +70,79 @@ class Cost:
     """
 
     __module__ = "minrisk"
-    __slots__ = ("_last", "_named", "_positive", "_precedent", "_row_index", "_steps")
+    __slots__ = (
+        "_cells",
+        "_last",
+        "_named",
+        "_positive",
+        "_precedent",
+        "_row_index",
+        "_template",
+        "_unchecked",
+        "_written",
+    )
     # These make `array + cost` and `frame + cost` come here.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
-    _steps: tuple[Step, ...]
+    _written: tuple[Step, ...]  # read through `_steps`
+    _unchecked: Unchecked
+    # A cost that is often built anew for each call is also kept in two parts: all that it says but
+    # its cells, as a key for the cache of calls, and those cells. See cached_calls.py.
+    _template: tuple[Any, ...] | None
+    _cells: list[Cell]
     _named: Array | None  # all the classes, if the cost lists them
     _positive: Any
     _row_index: Any  # of the pandas series among its cells, if there are any
     _precedent: object  # the last small call of `decide`
-    _last: tuple[object, CostTable] | None
+    _last: CostTable | None  # the last layout
 
     def __init__(self, spec: Any, *, classes: Any = None, actions: Any = None) -> None:
         if isinstance(spec, Cost) and (classes is not None or actions is not None):
             raise TypeError("spec is already a Cost, so it cannot take classes= or actions=")
-        self._set(spec._steps if isinstance(spec, Cost) else (read_matrix(spec, classes, actions),))
         if isinstance(spec, Cost):
+            self._set(spec._steps)
             self._row_index = spec._row_index
-        elif isinstance(spec, Mapping):
+            return
+        unchecked: Unchecked = []
+        step = read_matrix(spec, classes, actions, unchecked)
+        self._set((step,))
+        self._unchecked = unchecked
+        if isinstance(spec, Mapping):
             self._indexed_like(cell for row in spec.values() for cell in row.values())
+            if classes is None and actions is None and step.matrix.size <= MOST_TEMPLATE_CELLS:
+                self._template = (
+                    "dict",
+                    _label_key(step.classes or []),
+                    _label_key(step.actions or []),
+                )
+                self._cells = step.flat_cells()
 
     def _set(self, steps: tuple[Step, ...]) -> None:
         listed = [s.classes for s in steps if isinstance(s, Matrix | WithAction) and s.classes]
         positives = [s.positive for s in steps if isinstance(s, Binary) and s.positive is not None]
         # An unsorted listing comes first, since it is the one that makes columns ambiguous.
-        self._named = label_array(min(listed, key=is_sorted)) if listed else None
-        self._positive = positives[0] if positives else None
-        self._steps, self._last, self._precedent, self._row_index = steps, None, None, None
+        named = label_array(min(listed, key=is_sorted)) if listed else None
+        self._start(steps, named, positives[0] if positives else None, [])
+
+    def _start(
+        self, steps: tuple[Step, ...], named: Array | None, positive: Any, unchecked: Unchecked
+    ) -> None:
+        self._written, self._unchecked = steps, unchecked
+        self._named, self._positive = named, positive
+        self._last = self._precedent = self._row_index = self._template = None
+
+    @property
+    def _steps(self) -> tuple[Step, ...]:
+        """The steps, once their vectors are checked.
+
+        That waits until now because `decide` may need no step, and checks vectors as it reads them.
+        """
+        if self._unchecked:
+            for cell, name in self._unchecked:
+                check_cell(cell, name)
+            self._unchecked = []
+        return self._written
 
     def _indexed_like(self, parts: Iterable[Any]) -> Cost:
         """Note the pandas index of the cells or costs that this new cost was made from."""
@@ -121,7 +178,15 @@ class Cost:
         [0, 1]
         """
         cells = [[true_negative, false_positive], [false_negative, true_positive]]
-        return cls._of(read_binary(cells, positive, actions))._indexed_like(cells[0] + cells[1])
+        unchecked: Unchecked = []
+        step = read_binary(cells, positive, actions, unchecked)
+        cost = object.__new__(cls)
+        cost._start((step,), None, step.positive, unchecked)
+        cost._row_index = shared_index(cells[0] + cells[1])
+        action_key = None if step.actions is None else _label_key(step.actions)
+        cost._template = "binary", step.positive, type(step.positive), action_key
+        cost._cells = step.cells[0] + step.cells[1]
+        return cost
 
     @classmethod
     def zero_one(cls) -> Cost:
@@ -130,7 +195,7 @@ class Cost:
         >>> minrisk.decide([[0.2, 0.5, 0.3]], minrisk.Cost.zero_one()).tolist()
         [1]
         """
-        return cls._of(ZeroOne())
+        return ZERO_ONE if cls is Cost else cls._of(ZeroOne())
 
     def with_action(self, name: Any, price: Any) -> Cost:
         """A new cost with one more action.
@@ -144,8 +209,15 @@ class Cost:
         >>> minrisk.decide([0.1, 0.5, 0.9], cost).tolist()
         [0, 'review', 1]
         """
+        if self is ZERO_ONE and type(name) in (str, int) and type(price) in (float, int):
+            return _zero_one_with_action(isa.loops, name, price)
+        step = read_action(name, price)
         cells = price.values() if isinstance(price, Mapping) else [price]
-        return self._followed_by(self._of(read_action(name, price))._indexed_like(cells))
+        cost = self._followed_by(self._of(step)._indexed_like(cells))
+        if self._template is not None and step.has_one_price:
+            cost._template = *self._template, _label_key([step.name])
+            cost._cells = self._cells + step.prices
+        return cost
 
     def bind(self, X: Any) -> Cost:
         """The same cost with each expression replaced by its value in every row of `X`.
@@ -211,10 +283,11 @@ class Cost:
 
     def _followed_by(self, other: Cost, *last: Step) -> Cost:
         cost, listings = self._of(), [c._named for c in (self, other) if c._named is not None]
-        cost._steps = (*self._steps, *other._steps, *last)
+        cost._written = (*self._written, *other._written, *last)
+        cost._unchecked = self._unchecked + other._unchecked
         cost._named = min(listings, key=lambda named: is_sorted(named.tolist()), default=None)
         cost._positive = other._positive if self._positive is None else self._positive
-        is_short = len(cost._steps) <= MOST_CHECKED_STEPS
+        is_short = len(cost._written) <= MOST_CHECKED_STEPS
         if is_short and cost._named is not None and not cost._needs_classes():
             with collecting([]):  # fail now if it must; any warning comes with its use
                 lay_out(cost._steps, cost._named.tolist())
@@ -222,24 +295,26 @@ class Cost:
 
     def _on(self, classes: Array) -> CostTable:
         """The cost laid out for these classes. The last layout is kept, for small batches."""
-        labels = classes.tolist()
-        key, last = (labels, classes.dtype, type(labels[0])), self._last
-        if last is None or last[0] != key:
-            last = self._last = (key, self._lay_out(classes.copy(), labels))
-        return last[1]
+        table = self._last
+        if table is None or not _same_labels(table.classes, classes):
+            is_constant = classes.flags.owndata and not classes.flags.writeable
+            table = self._last = self._lay_out(classes if is_constant else classes.copy())
+        return table
 
-    def _lay_out(self, classes: Array, labels: list[Any]) -> CostTable:
+    def _lay_out(self, classes: Array) -> CostTable:
         if len(self._steps) == 1 and isinstance(self._steps[0], ZeroOne):
             return CostTable(classes, classes)
+        labels = classes.tolist()
         layout = lay_out(self._steps, labels)
-        lengths = sorted({len(v) for *_, v in layout.vectors if isinstance(v, np.ndarray)})
-        if len(lengths) > 1:
-            raise ValueError(f"cost has per-row cells of different lengths: {lengths}")
+        _check_shapes(layout.vectors)
+        if layout.after_zero_one:
+            extended = _append_labels(classes, layout.actions[len(labels) :])
+            return CostTable(classes, extended, layout.matrix, layout.vectors, after_zero_one=True)
         if set(layout.actions) != set(labels):
             if set(map(str, layout.actions)) == set(map(str, labels)):  # as read from a CSV
                 actions, known = show_all(layout.actions), show_all(labels)
                 warn(f"cost's actions {actions} only look like the classes {known}")
-            return CostTable(classes, label_array(layout.actions), *layout[1:])
+            return CostTable(classes, label_array(layout.actions), layout.matrix, layout.vectors)
         layout = layout.with_actions(labels)
         if not layout.vectors and np.array_equal(layout.matrix, 1 - np.eye(len(labels))):
             return CostTable(classes, classes)
@@ -277,7 +352,7 @@ class Cost:
         return self._of(*copy.deepcopy(self._steps, memo))._indexed_like([self])
 
     def __repr__(self) -> str:
-        return one_line(self._steps)
+        return one_line(self._written)
 
     def _sheet(self, keeps_numbers: bool = False) -> Sheet | None:
         with suppress(ValueError, TypeError), collecting([]):
@@ -289,6 +364,45 @@ class Cost:
 
     def _repr_html_(self) -> str | None:
         return None if (sheet := self._sheet(keeps_numbers=True)) is None else sheet.html()
+
+
+def _check_shapes(vectors: list[Vector]) -> None:
+    shapes = {vector.values.shape for vector in vectors if isinstance(vector.values, np.ndarray)}
+    if len(shapes) < 2:
+        return
+    try:
+        np.broadcast_shapes(*shapes)
+    except ValueError:
+        found = [shape if len(shape) > 1 else shape[0] for shape in sorted(shapes)]
+        raise ValueError(f"cost has per-row cells of different lengths: {found}") from None
+
+
+def _label_key(labels: list[Any]) -> tuple[Any, ...]:
+    """Labels as a key that tells 1 from True and 1.0."""
+    return *labels, *map(type, labels)
+
+
+def _same_labels(first: Array, second: Array) -> bool:
+    if first is second:
+        return True
+    if first.dtype != second.dtype:
+        return False
+    if first.dtype.hasobject:
+        return _label_key(first.tolist()) == _label_key(second.tolist())
+    return first.tobytes() == second.tobytes()
+
+
+def _append_labels(classes: Array, others: list[Any]) -> Array:
+    """`label_array` of both, which takes no look at each class if the types must differ."""
+    if classes.dtype.hasobject or all(type(label) is type(classes.item(0)) for label in others):
+        return label_array([*classes.tolist(), *others])
+    return np.concatenate([classes, np.array(others, object)], dtype=object)
+
+
+@lru_cache(maxsize=8, typed=True)
+def _zero_one_with_action(loops: Any, name: str | int, price: float) -> Cost:
+    """One object for equal costs, so that it is laid out once for each build of the kernels."""
+    return ZERO_ONE._followed_by(Cost._of(read_action(name, price)))
 
 
 def as_cost(cost: Any) -> Cost:
@@ -328,7 +442,7 @@ def _restored(state: Mapping[str, Any]) -> Cost:
     return cost
 
 
-ZERO_ONE = Cost.zero_one()
+ZERO_ONE = Cost._of(ZeroOne())
 register(Cost, StoredType("cost", Cost.__getstate__, _restored))
 
 

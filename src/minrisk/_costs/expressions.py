@@ -185,7 +185,9 @@ def evaluate(expression: Expression, numbers: Callable[[Any], Array], n_rows: in
             for column in columns:
                 product = np.multiply(product, numbers(column), dtype=np.float64)
             total += product
-    for row in np.flatnonzero(~(np.abs(total) <= 1e300))[:1]:
+    is_valid = np.abs(total) <= 1e300
+    if not is_valid.all():
+        row = np.argmin(is_valid)
         raise ValueError(f"{expression!r} is too large in row {row}: a cost is at most 1e300")
     return total
 

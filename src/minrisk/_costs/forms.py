@@ -21,7 +21,7 @@ Cell: TypeAlias = float | Array | Expression
 MOST_LISTED_CLASSES = 3
 
 
-class Layout(NamedTuple):
+class CostCells(NamedTuple):
     """Cells whose rows are in the order of the classes."""
 
     actions: list[Any]
@@ -34,20 +34,22 @@ class Layout(NamedTuple):
             return self.matrix
         return np.hstack([zero_one_matrix(len(self.matrix)), self.matrix])
 
-    def plus(self, other: Layout) -> Layout:
+    def plus(self, other: CostCells) -> CostCells:
         if set(self.actions) != set(other.actions):
             raise ValueError(
                 "costs that are added must have the same actions, but one has "
                 f"{show_all(self.actions)} and the other {show_all(other.actions)}"
             )
         other = other.with_actions(self.actions)
-        return Layout(self.actions, self.whole() + other.matrix, self.vectors + other.vectors)
+        return CostCells(self.actions, self.whole() + other.matrix, self.vectors + other.vectors)
 
-    def with_actions(self, actions: list[Any]) -> Layout:
+    def with_actions(self, actions: list[Any]) -> CostCells:
         """The same cells with the actions in another order."""
+        if actions == self.actions:
+            return CostCells(actions, self.whole(), self.vectors)
         moved = positions_of(self.actions, actions, "cost", "actions")
-        vectors = [(k, moved[a], values) for k, a, values in self.vectors]
-        return Layout(actions, self.whole()[:, np.argsort(moved)], vectors)
+        vectors = [Vector(k, moved[a], values) for k, a, values in self.vectors]
+        return CostCells(actions, self.whole()[:, np.argsort(moved)], vectors)
 
 
 def has_usual_positive(classes: list[Any]) -> bool:
@@ -56,9 +58,15 @@ def has_usual_positive(classes: list[Any]) -> bool:
 
 
 def split_cells(cells: list[list[Cell]]) -> tuple[Floats, list[Vector]]:
+    """The numbers as a matrix, with 0 in place of the other cells, and those others."""
     matrix = np.array([[c if isinstance(c, float) else 0.0 for c in row] for row in cells])
-    places = [(k, a, cell) for k, row in enumerate(cells) for a, cell in enumerate(row)]
-    return matrix, [(k, a, cell) for k, a, cell in places if not isinstance(cell, float)]
+    vectors = [
+        Vector(k, a, cell)
+        for k, row in enumerate(cells)
+        for a, cell in enumerate(row)
+        if not isinstance(cell, float)
+    ]
+    return matrix, vectors
 
 
 class Matrix(NamedTuple):
@@ -68,7 +76,7 @@ class Matrix(NamedTuple):
     actions: list[Any] | None
     checks_order: bool = True  # whether unlabelled rows are refused beside reordered actions
 
-    def lay_out(self, classes: list[Any]) -> Layout:
+    def lay_out(self, classes: list[Any]) -> CostCells:
         n_classes, n_actions = self.matrix.shape
         if self.classes is None:
             self._check_unlabelled(classes)
@@ -82,10 +90,17 @@ class Matrix(NamedTuple):
             rows = match_classes(self.classes, classes, "cost")
         default = (self.classes or classes) if n_classes == n_actions else list(range(n_actions))
         moved = np.argsort(rows).tolist()
-        vectors = [(moved[k], a, values) for k, a, values in self.vectors]
-        return Layout(self.actions or default, self.matrix[rows], vectors)
+        vectors = [Vector(moved[k], a, values) for k, a, values in self.vectors]
+        return CostCells(self.actions or default, self.matrix[rows], vectors)
 
-    def with_layout(self, layout: Layout) -> Matrix:
+    def flat_cells(self) -> list[Cell]:
+        """Class by class. Each cell must be either a number or a vector, as in a dict."""
+        cells = self.matrix.tolist()
+        for k, a, values in self.vectors:
+            cells[k][a] = values
+        return [cell for row in cells for cell in row]
+
+    def with_layout(self, layout: CostCells) -> Matrix:
         return self._replace(matrix=layout.matrix, vectors=layout.vectors, actions=layout.actions)
 
     def _check_unlabelled(self, classes: list[Any]) -> None:
@@ -106,10 +121,10 @@ class Matrix(NamedTuple):
 
 
 class ZeroOne(NamedTuple):
-    def lay_out(self, classes: list[Any]) -> Layout:
+    def lay_out(self, classes: list[Any]) -> CostCells:
         if len(classes) > MOST_LISTED_CLASSES:
-            return Layout(classes, np.zeros((len(classes), 0)), [], after_zero_one=True)
-        return Layout(classes, zero_one_matrix(len(classes)), [])
+            return CostCells(classes, np.zeros((len(classes), 0)), [], after_zero_one=True)
+        return CostCells(classes, zero_one_matrix(len(classes)), [])
 
 
 class Binary(NamedTuple):
@@ -119,7 +134,7 @@ class Binary(NamedTuple):
     positive: Any
     actions: list[Any] | None = None
 
-    def lay_out(self, classes: list[Any]) -> Layout:
+    def lay_out(self, classes: list[Any]) -> CostCells:
         if len(classes) != 2:
             raise ValueError(f"Cost.binary needs two classes, but they are {show_all(classes)}")
         if self.positive is None and not has_usual_positive(classes):
@@ -134,8 +149,8 @@ class Binary(NamedTuple):
             )
         order = [int(label == positive) for label in classes]
         if self.actions:
-            return Layout(self.actions, *split_cells([self.cells[k] for k in order]))
-        return Layout(classes, *split_cells([[self.cells[k][a] for a in order] for k in order]))
+            return CostCells(self.actions, *split_cells([self.cells[k] for k in order]))
+        return CostCells(classes, *split_cells([[self.cells[k][a] for a in order] for k in order]))
 
 
 class WithAction(NamedTuple):
@@ -151,9 +166,14 @@ class WithAction(NamedTuple):
 
     def is_by_label(self, classes: list[Any]) -> bool:
         words = {label for label in self.labels or () if isinstance(label, str)}
-        return not words.isdisjoint(classes)
+        return bool(words) and not words.isdisjoint(classes)
 
-    def extend(self, base: Layout, classes: list[Any]) -> Layout:
+    @property
+    def has_one_price(self) -> bool:
+        """Whether its price is the same under every class, whatever the classes turn out to be."""
+        return self.classes is None and self.labels is None
+
+    def extend(self, base: CostCells, classes: list[Any]) -> CostCells:
         if self.is_by_label(classes):
             prices: list[Cell] = np.asarray(self.prices[0], float).tolist()
             return WithAction(self.name, prices, self.labels).extend(base, classes)
@@ -165,14 +185,17 @@ class WithAction(NamedTuple):
             )
         if self.name in base.actions:
             raise ValueError(f"cost already has the action {show(self.name)}")
-        rows = [0] * len(classes)
         if self.classes is not None:
             rows = match_classes(self.classes, classes, f"the price of {show(self.name)}")
-        column, vectors = split_cells([[self.prices[row]] for row in rows])
-        return Layout(
+            column, vectors = split_cells([[self.prices[row]] for row in rows])
+        elif isinstance(self.prices[0], float):
+            column, vectors = np.full((len(classes), 1), self.prices[0]), []
+        else:
+            column, vectors = split_cells([self.prices] * len(classes))
+        return CostCells(
             [*base.actions, self.name],
             np.hstack([base.matrix, column]),
-            base.vectors + [(k, len(base.actions), values) for k, _, values in vectors],
+            base.vectors + [vector._replace(action=len(base.actions)) for vector in vectors],
             base.after_zero_one,
         )
 
@@ -182,9 +205,10 @@ class Times(NamedTuple):
 
     factor: float
 
-    def extend(self, base: Layout, classes: list[Any]) -> Layout:
+    def extend(self, base: CostCells, classes: list[Any]) -> CostCells:
         matrix = self._scaled(base.whole())
-        return Layout(base.actions, matrix, [(k, a, self._scaled(v)) for k, a, v in base.vectors])
+        vectors = [vector.with_values(self._scaled(vector.values)) for vector in base.vectors]
+        return CostCells(base.actions, matrix, vectors)
 
     def _scaled(self, cells: Any) -> Any:
         if isinstance(cells, Expression):
@@ -212,6 +236,7 @@ def fold(
     extend: Callable[[WithAction | Times, T], T],
     add: Callable[[T, T], T],
 ) -> T:
+    """Work through steps in postfix order, with a function for each kind of step."""
     stack: list[T] = []
     for step in steps:
         if isinstance(step, Plus):
@@ -224,9 +249,9 @@ def fold(
     return result
 
 
-def lay_out(steps: Iterable[Step], classes: list[Any]) -> Layout:
+def lay_out(steps: Iterable[Step], classes: list[Any]) -> CostCells:
     return fold(
-        steps, lambda s: s.lay_out(classes), lambda s, base: s.extend(base, classes), Layout.plus
+        steps, lambda s: s.lay_out(classes), lambda s, base: s.extend(base, classes), CostCells.plus
     )
 
 
@@ -237,7 +262,7 @@ def map_cells(step: Step, change: Callable[[Any], Any]) -> Step:
     if isinstance(step, WithAction):
         return step._replace(prices=list(map(change, step.prices)))
     if isinstance(step, Matrix):
-        return step._replace(vectors=[(k, a, change(cell)) for k, a, cell in step.vectors])
+        return step._replace(vectors=[Vector(k, a, change(cell)) for k, a, cell in step.vectors])
     return step
 
 

@@ -11,9 +11,10 @@ from .._inputs.labels import plain_label, read_label_list
 from .._inputs.messages import show, show_all, warn
 from .._inputs.table import Table, read_table
 from .._inputs.text import words_in
+from .._kernels.types import Array
 from .expressions import Expression, columns_in, products_in
 from .forms import Binary, Cell, Matrix, Times, WithAction, split_cells
-from .table import check_costs
+from .table import Vector, check_costs
 
 # A first column of numbers could be an action's costs, so it holds the classes only if so headed.
 CLASS_HEADINGS = {
@@ -37,24 +38,37 @@ ACTION_WORDS = {"act", "action", "actions", "choice", "decided", "decision", "es
 ACTION_WORDS |= {"hat", "pred", "predict", "predicted", "prediction", "predictions", "response"}
 CLASS_WORDS = {"class", "classes", "label", "labels", "target", "y"}
 
+# Vectors whose values have not been checked yet, each with its name for an error.
+Unchecked = list[tuple[Array, str]]
 
-def read_cell(value: Any, name: str) -> Cell:
+
+def read_cell(value: Any, name: str, unchecked: Unchecked | None = None) -> Cell:
+    """A number, an array or an expression. An array is checked, or else added to `unchecked`."""
+    if (type(value) is int or type(value) is float) and abs(value) < 2**53:
+        return float(value)
     if isinstance(value, Expression):
         return value if columns_in([value]) else sum((a for a, _ in products_in(value)), 0.0)
-    if type(value) in (int, float) and abs(value) < 2**53:
-        return float(value)
     cell = real_array(value, name)
-    if cell.ndim > 1:
-        raise ValueError(f"{name} must be a number or one number a row, not of shape {cell.shape}")
-    check_costs(cell, name, ["row"])
+    if cell.ndim and unchecked is not None:
+        unchecked.append((cell, name))
+    else:
+        check_cell(cell, name)
     return cell if cell.ndim else float(cell)
 
 
-def read_matrix(spec: Any, classes: Any, actions: Any) -> Matrix:
+def check_cell(cell: Array, name: str) -> None:
+    axes = ["row"] if cell.ndim <= 1 else [f"axis {i} index" for i in range(cell.ndim)]
+    check_costs(cell, name, axes)
+
+
+def read_matrix(
+    spec: Any, classes: Any, actions: Any, unchecked: Unchecked | None = None
+) -> Matrix:
+    """Any `spec` that `Cost` takes. `unchecked` is as for `read_cell`."""
     classes = None if classes is None else read_label_list(classes, "classes").tolist()
     actions = None if actions is None else read_label_list(actions, "actions").tolist()
     if isinstance(spec, Mapping):
-        term = _read_mapping(spec)
+        term = _read_mapping(spec, unchecked)
     else:
         term = _read_frame(spec) if is_frame(spec) else _read_rows(spec) or read_array(spec)
     given = {"classes": classes, "actions": actions}
@@ -81,19 +95,30 @@ def _read_rows(spec: Any) -> Matrix | None:
     return Matrix(*split_cells(cells), None, None)
 
 
-def read_binary(cells: list[list[Any]], positive: Any, actions: Any) -> Binary:
-    names = [["true_negative", "false_positive"], ["false_negative", "true_positive"]]
-    read = [[read_cell(cells[k][a], names[k][a]) for a in (0, 1)] for k in (0, 1)]
+def read_binary(
+    cells: list[list[Any]], positive: Any, actions: Any, unchecked: Unchecked | None = None
+) -> Binary:
+    """`cells[true class][action]` has the negative first. `unchecked` is as for `read_cell`."""
+    (true_negative, false_positive), (false_negative, true_positive) = cells
+    negatives = [
+        read_cell(true_negative, "true_negative", unchecked),
+        read_cell(false_positive, "false_positive", unchecked),
+    ]
+    positives = [
+        read_cell(false_negative, "false_negative", unchecked),
+        read_cell(true_positive, "true_positive", unchecked),
+    ]
     actions = None if actions is None else read_label_list(actions, "actions").tolist()
     if actions is not None and len(actions) != 2:
         raise ValueError(
             f"actions must be two labels, the negative class's first, not {show_all(actions)}"
         )
-    return Binary(read, None if positive is None else plain_label(positive, "positive"), actions)
+    positive = None if positive is None else plain_label(positive, "positive")
+    return Binary([negatives, positives], positive, actions)
 
 
 def read_array(spec: Any, checks_rows: bool = True) -> Matrix:
-    """The kernels check per-row costs too, which is enough for a cost that serves one call."""
+    """An array of costs. Without `checks_rows`, per-row costs are left for the kernels to check."""
     if callable(spec):
         raise TypeError("cost may be a function only on a model; call it on X to get its costs")
     array = real_array(spec, "cost")
@@ -106,7 +131,7 @@ def read_array(spec: Any, checks_rows: bool = True) -> Matrix:
         check_costs(array, "cost", ["row", "class", "action"][-array.ndim :])
     if array.ndim == 2:
         return Matrix(array.astype(np.float64), [], None, None)
-    vectors = [(k, a, array[:, k, a]) for k, a in np.ndindex(array.shape[1:])]
+    vectors = [Vector(k, a, array[:, k, a]) for k, a in np.ndindex(array.shape[1:])]
     return Matrix(np.zeros(array.shape[1:]), vectors, None, None)
 
 
@@ -151,7 +176,7 @@ def is_transposed(row_title: Any, column_title: Any) -> bool:
     return leaning(row_title) < leaning(column_title)
 
 
-def _read_mapping(spec: Mapping[Any, Any]) -> Matrix:
+def _read_mapping(spec: Mapping[Any, Any], unchecked: Unchecked | None) -> Matrix:
     classes = read_label_list(list(spec), "cost").tolist()
     if not all(isinstance(row, Mapping) for row in spec.values()):
         raise TypeError("a cost dict must be written {true class: {action: cost}}")
@@ -162,7 +187,8 @@ def _read_mapping(spec: Mapping[Any, Any]) -> Matrix:
         absent = [action for action in actions if action not in row]
         if absent:
             raise ValueError(f"cost has no cell for class {show(label)} and {show_all(absent)}")
-        cells.append([read_cell(row[a], f"cost[{show(label)}][{show(a)}]") for a in actions])
+        name = f"cost[{show(label)}]"
+        cells.append([read_cell(row[a], f"{name}[{show(a)}]", unchecked) for a in actions])
     return Matrix(*split_cells(cells), classes, actions)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,8 +18,16 @@ from .._kernels.threads import map_rows
 from .._kernels.types import Array, Floats, KernelFault
 from .expressions import Expression, columns_in, evaluate
 
-# A class, an action, and what each row adds to that cell: an array, or an expression until bound.
-Vector = tuple[int, int, Any]
+
+class Vector(NamedTuple):
+    """What each row adds to one cell of a cost: an array, or an expression until it is bound."""
+
+    true_class: int
+    action: int
+    values: Any
+
+    def with_values(self, values: Any) -> Vector:
+        return Vector(self.true_class, self.action, values)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,19 +51,19 @@ class CostTable:
         if self.constants is None:
             return None
         self._check_bound()
-        cells = [(k, a) for k, a, _ in self.vectors]
-        columns = [values for _, _, values in self.vectors]
+        cells = [(vector.true_class, vector.action) for vector in self.vectors]
+        columns = [vector.values for vector in self.vectors]
         return isa.loops.Costs(self.constants, cells, columns, self.after_zero_one)
 
     @cached_property
     def columns(self) -> list[Any]:
         """Those that its expressions read."""
-        return columns_in(cell for _, _, cell in self.vectors)
+        return columns_in(vector.values for vector in self.vectors)
 
     @property
     def has_arrays(self) -> bool:
         """Whether any cell belongs to particular rows, as an expression does not."""
-        return any(isinstance(cell, np.ndarray) for _, _, cell in self.vectors)
+        return any(isinstance(vector.values, np.ndarray) for vector in self.vectors)
 
     def without_expressions(self) -> CostTable:
         """The part of the cost that needs no column of `X`."""
@@ -63,10 +71,11 @@ class CostTable:
 
     @cached_property
     def _arrays_only(self) -> CostTable:
-        return replace(self, vectors=[v for v in self.vectors if not isinstance(v[2], Expression)])
+        arrays = [vector for vector in self.vectors if not isinstance(vector.values, Expression)]
+        return replace(self, vectors=arrays)
 
     def bind(self, X: Picker) -> CostTable:
-        return replace(self, vectors=[(k, a, bound(cell, X)) for k, a, cell in self.vectors])
+        return replace(self, vectors=[v.with_values(bound(v.values, X)) for v in self.vectors])
 
     def _check_bound(self) -> None:
         if self.vectors and self.columns:
@@ -77,19 +86,25 @@ class CostTable:
 
     def check_rows(self, n_rows: int) -> None:
         self._check_bound()
-        for _, _, values in self.vectors:
-            check_length("a per-row cost", len(values), n_rows)
+        for vector in self.vectors:
+            if vector.values.ndim > 1:
+                raise ValueError(
+                    "a per-row cost must be a number or one number a row, not of shape "
+                    f"{vector.values.shape}; only decide and the risks take tensors, with axis= or "
+                    "multilabel=True"
+                )
+            check_length("a per-row cost", len(vector.values), n_rows)
 
     @cached_property
     def forbids(self) -> bool:
         constants = [] if self.constants is None else [self.constants]
-        vectors = [cell for _, _, cell in self.vectors if isinstance(cell, np.ndarray)]
+        vectors = [v.values for v in self.vectors if isinstance(v.values, np.ndarray)]
         return any(np.isinf(cells).any() for cells in [*constants, *vectors])
 
     def take(self, rows: Array | slice) -> CostTable:
         if not self.vectors:
             return self
-        vectors = [(k, a, values[rows]) for k, a, values in self.vectors]
+        vectors = [vector.with_values(vector.values[rows]) for vector in self.vectors]
         return replace(self, vectors=vectors)
 
     def incurred(self, classes: Array, actions: Array) -> Floats:
@@ -126,11 +141,10 @@ class CostTable:
         """For a kernel's fault, if the cost is its cause."""
         if fault.fault == Fault.BAD_COST:
             rows = slice(fault.row, fault.row + TILE_ROWS)
-            for i, c in np.argwhere(_are_bad(np.column_stack([v[rows] for *_, v in self.vectors]))):
-                k, a, values = self.vectors[c]
-                return _cost_error(
-                    "cost", f"{values[rows][i]} at row {fault.row + i}, class {k}, action {a}"
-                )
+            places = np.argwhere(_are_bad(np.column_stack([v.values[rows] for v in self.vectors])))
+            if len(places):
+                row, (k, a, values) = fault.row + places[0, 0], self.vectors[places[0, 1]]
+                return _cost_error("cost", f"{values[row]} at row {row}, class {k}, action {a}")
         return no_action_error(fault.row) if fault.fault == Fault.NO_ACTION else None
 
 
@@ -141,6 +155,7 @@ def bound(cell: Any, X: Picker) -> Any:
 
 
 def check_costs(costs: Array, name: str, axes: list[str]) -> None:
+    """Refuse NaN, -inf and huge numbers. `name` and `axes` say where they are in the error."""
     if costs.dtype == np.float64 and costs.flags.c_contiguous and costs.flags.aligned:
         if map_rows(partial(isa.loops.first_doubtful_cost, costs), costs.size, 1) is None:
             return
@@ -148,7 +163,9 @@ def check_costs(costs: Array, name: str, axes: list[str]) -> None:
         not costs.size or -LARGEST_COST <= float(costs.min()) <= float(costs.max()) <= LARGEST_COST
     ):
         return
-    for place in np.argwhere(np.atleast_1d(_are_bad(costs)))[:1].tolist():
+    places = np.argwhere(np.atleast_1d(_are_bad(costs)))
+    if len(places):
+        place = places[0].tolist()
         where = ", ".join(f"{axis} {i}" for axis, i in zip(axes, place, strict=True))
         raise _cost_error(name, f"{costs[tuple(place)]} at {where}" if costs.ndim else costs)
 

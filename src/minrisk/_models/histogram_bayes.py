@@ -8,6 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
+from .._costs.types import CostOrFunction
 from .._decision.risks import place_actions
 from .._formula import Formula, Lookup
 from .._inputs.arrays import finite_array
@@ -15,6 +16,7 @@ from .._inputs.batch import Batch
 from .._inputs.categories import kernel_input
 from .._inputs.labels import spread
 from .._inputs.messages import collecting, show_all
+from .._inputs.options import Alpha, Kinds, PriorsLike, Strategy
 from .._inputs.schema import Schema
 from .._inputs.sizes import check_table_size
 from .._kernels import statistics
@@ -121,12 +123,12 @@ class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[
     def __init__(
         self,
         *,
-        cost: Any = None,
-        priors: Any = None,
-        kinds: Any = None,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        kinds: Kinds | None = None,
         bins: Any = "auto",
-        strategy: str = "quantile",
-        alpha: float | str = "auto",
+        strategy: Strategy = "quantile",
+        alpha: Alpha = "auto",
     ) -> None:
         self.cost, self.priors, self.kinds = cost, priors, kinds
         self.bins, self.strategy, self.alpha = bins, strategy, alpha
@@ -139,9 +141,9 @@ class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[
         bins: Any = None,
         categories: Any = None,
         classes: Any = None,
-        priors: Any = None,
-        cost: Any = None,
-        alpha: float | str = 0.0,
+        priors: PriorsLike | None = None,
+        cost: CostOrFunction | None = None,
+        alpha: Alpha = 0.0,
     ) -> Self:
         """The model of a table that is already counted.
 
