@@ -1,5 +1,6 @@
 """Imports run one way, by the contracts in pyproject.toml, and bring in little."""
 
+import ast
 import pickle
 import shutil
 import subprocess
@@ -132,3 +133,32 @@ with ThreadPoolExecutor(start.parties) as threads:
     print(len(list(threads.map(use, minrisk.__all__))))
 """
     assert int(fresh(code)) == len(minrisk.__all__)
+
+
+def test_an_error_lists_models_that_nothing_has_loaded_yet():
+    code = """
+import minrisk
+try:
+    minrisk.explain("no model", [[0]])
+except TypeError as error:
+    print(error)
+"""
+    with pytest.raises(TypeError, match="NaiveBayes") as expected:
+        minrisk.explain("no model", [[0]])
+    assert fresh(code).strip() == str(expected.value)
+
+
+def test_no_inner_package_imports_anything():
+    """Threads that unpickle at once could deadlock between such a package and its modules."""
+    for path in Path(minrisk.__file__).parent.glob("*/**/__init__.py"):
+        nodes = ast.walk(ast.parse(path.read_text("utf-8")))
+        assert not any(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes), path
+
+
+def test_a_pickle_of_a_model_or_a_cost_names_no_private_module():
+    X, y = [[0.0], [1.0], [2.0], [5.0], [6.0], [7.0]], [0, 0, 0, 1, 1, 1]
+    cost = minrisk.Cost({0: {0: 0, 1: [1, 2, 3]}, 1: {0: 5, 1: 0}}).with_action(2, 0.4)
+    model = minrisk.NaiveBayes(cost=[[0, 1], [5, 0]]).fit(X, y)
+    policy = minrisk.Policy(model, limits=[minrisk.Limit(1, 0.5)], calibration=None).fit(X, y)
+    for value in (cost, model, model.compile(), policy, minrisk.make_scorer(model.cost)):
+        assert b"minrisk._" not in pickle.dumps(value)

@@ -11,6 +11,7 @@ from .._storage.migrations import upgrade_cost
 from .._storage.versions import FORMAT
 from .forms import Binary, Matrix, Plus, Step, Times, WithAction, ZeroOne, fold
 from .reading import read_action, read_binary, read_cell, read_factor, read_matrix
+from .table import Vector
 
 FORMS = {
     Matrix: "matrix",
@@ -25,6 +26,9 @@ FORMS = {
 def cost_state(steps: Sequence[Step]) -> dict[str, Any]:
     """The steps of a cost as plain data, in postfix order."""
     stored = [{"form": FORMS[type(step)], **step._asdict()} for step in steps]
+    for step in stored:
+        if "vectors" in step:  # as plain tuples, so that a pickle names no private class
+            step["vectors"] = [tuple(vector) for vector in step["vectors"]]
     return {"format": FORMAT, "cost": {"form": "steps", "steps": stored}}
 
 
@@ -44,7 +48,7 @@ def _stored_step(state: Mapping[str, Any]) -> Step:
     form = state["form"]
     if form == "matrix":
         term = read_matrix(state["matrix"], state["classes"], state["actions"])
-        vectors = [(k, a, _stored_vector(v)) for k, a, v in state["vectors"]]
+        vectors = [Vector(k, a, _stored_vector(v)) for k, a, v in state["vectors"]]
         return term._replace(
             vectors=term.vectors + vectors, checks_order=bool(state["checks_order"])
         )

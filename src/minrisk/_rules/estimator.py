@@ -19,12 +19,6 @@ def not_fitted(model: object) -> Exception:
     return error(f"This {type(model).__name__} is not fitted yet: call fit first")
 
 
-def is_called_by_sklearn() -> bool:
-    from traceback import walk_stack
-
-    return any(f.f_globals.get("__name__", "").startswith("sklearn.") for f, _ in walk_stack(None))
-
-
 def clone(value: Any) -> Any:
     """An unfitted copy of an estimator, or a deep copy of anything else."""
     if hasattr(value, "__sklearn_clone__") and not isinstance(value, type):
