@@ -1,0 +1,1 @@
+"""From another library's fitted model to a formula, with one file for each library."""
