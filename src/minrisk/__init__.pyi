@@ -31,6 +31,8 @@ from ._models.boosted.model import BoostedBayes as BoostedBayes
 from ._models.discriminant import LDA as LDA
 from ._models.discriminant import QDA as QDA
 from ._models.histogram_bayes import HistogramBayes as HistogramBayes
+from ._models.imported import ImportedModel as ImportedModel
+from ._models.imported import import_model as import_model
 from ._models.known import KnownBayes as KnownBayes
 from ._models.multinomial import MultinomialBayes as MultinomialBayes
 from ._models.naive_bayes import NaiveBayes as NaiveBayes

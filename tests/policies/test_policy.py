@@ -126,8 +126,7 @@ def test_lightgbm_sees_only_its_columns_and_is_never_refitted(cost, payments, ri
     policy = clone(Policy(source, cost)).fit(new, new_y)
     assert policy.predict(new).tolist() == ACTIONS[risks_of(p, new).argmin(1)].tolist()
     assert policy.columns_ == ["score", "amount"]
-    with pytest.raises(TypeError, match="Pickle"):
-        policy.compile()
+    assert policy.compile().predict(new[policy.columns_].iloc[0]) == policy.predict(new)[0]
 
 
 def test_calibration_repairs_a_reweighted_booster(cost, payments):

@@ -35,6 +35,15 @@ def as_classifier(model: Any) -> Any:
     return model
 
 
+def booster_params(model: Any) -> dict[str, Any] | None:
+    """The parameters with which a native booster weighs its classes, or None for another model."""
+    if comes_from(model, "lightgbm", "Booster"):
+        return lightgbm.weight_params(model)
+    if comes_from(model, "xgboost", "Booster"):
+        return xgboost.weight_params(model)
+    return None
+
+
 def reader_of(model: Any) -> Callable[[Any], Translation] | None:
     """The function that translates this classifier, if there is one."""
     if isinstance(model, lightgbm.BoosterClassifier):

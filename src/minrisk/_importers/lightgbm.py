@@ -37,6 +37,16 @@ class BoosterClassifier:
         return as_columns(self.booster_.predict(X))
 
 
+def weight_params(booster: Any) -> dict[str, Any]:
+    """From the text form, which has them whatever alias was used and after loading too."""
+    text = booster.model_to_string(num_iteration=1)
+    found = dict(re.findall(r"^\[(is_unbalance|scale_pos_weight): (.+)\]$", text, re.MULTILINE))
+    return {
+        "is_unbalance": found.get("is_unbalance") == "1",
+        "scale_pos_weight": float(found.get("scale_pos_weight", 1)),
+    }
+
+
 def translate(model: Any) -> Translation:
     """From an `LGBMClassifier` or a `BoosterClassifier`."""
     booster = model.booster_

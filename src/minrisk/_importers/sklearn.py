@@ -1,5 +1,7 @@
 """Read scikit-learn's trees and its logistic regression from their attributes."""
 
+# ruff: noqa: SLF001
+
 from collections.abc import Iterator
 from typing import Any
 

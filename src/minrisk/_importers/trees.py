@@ -136,7 +136,8 @@ def _find_members(
     splits_of: dict[int, list[int]] = {}
     for split in right_codes:
         splits_of.setdefault(int(columns[split]), []).append(split)
-    members, ranges = {}, {}
+    members: dict[int, Array] = {}
+    ranges = {}
     for j, splits in splits_of.items():
         if j in categories:
             numbers, positions = categories[j].as_numbers(), np.argsort(categories[j].codes)

@@ -51,6 +51,12 @@ class BoosterClassifier:
         return np.asarray(odds / odds.sum(axis=1, keepdims=True))
 
 
+def weight_params(booster: Any) -> dict[str, Any]:
+    """From the settings of its objective."""
+    settings = json.loads(booster.save_config())["learner"]["objective"].get("reg_loss_param", {})
+    return {"scale_pos_weight": float(settings.get("scale_pos_weight", 1))}
+
+
 def translate(model: Any) -> Translation:
     """From an `XGBClassifier` or a `BoosterClassifier`."""
     if callable(getattr(model, "objective", None)):

@@ -12,6 +12,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._costs.table import CostTable, per_row_error
+from .._costs.types import CostOrFunction
 from .._decision.posteriors import prior_factors
 from .._decision.priors import plain_priors, read_priors
 from .._formula import Linear, Trees
@@ -21,6 +22,7 @@ from .._importers.translation import Translation, comes_from, unsupported
 from .._importers.trees import with_classes_in_order
 from .._inputs.labels import read_classes
 from .._inputs.messages import show_all
+from .._inputs.options import PriorsLike
 from .._kernels.prediction import PROBA
 from .._kernels.types import Array, Floats
 from .._rules.decider import describe
@@ -102,7 +104,13 @@ class ImportedModel(Classifier[FittedImport]):
     __module__ = "minrisk"
     _priors_params = ("priors", "train_priors")
 
-    def __init__(self, *, cost: Any = None, priors: Any = None, train_priors: Any = None) -> None:
+    def __init__(
+        self,
+        *,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        train_priors: PriorsLike | None = None,
+    ) -> None:
         self.cost, self.priors, self.train_priors = cost, priors, train_priors
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -171,8 +179,11 @@ class ImportedModel(Classifier[FittedImport]):
         if fitted.cost is None or fitted.cost._is_per_row(fitted.classes.tolist()):
             raise per_row_error("save")
         self._check_cost_and_priors(fitted)
-        params = {name: plain_priors(getattr(fitted.params, name)) for name in self._priors_params}
-        params["cost"] = None if fitted.params.cost is None else fitted.cost
+        params = {
+            "cost": None if fitted.params.cost is None else fitted.cost,
+            "priors": plain_priors(fitted.params.priors),
+            "train_priors": plain_priors(fitted.params.train_priors),
+        }
         return {"format": state["format"], "params": params, "fitted": state["fitted"]}
 
 
@@ -194,9 +205,9 @@ def import_model(
     model: Any,
     *,
     classes: Any = None,
-    cost: Any = None,
-    priors: Any = None,
-    train_priors: Any = None,
+    cost: CostOrFunction | None = None,
+    priors: PriorsLike | None = None,
+    train_priors: PriorsLike | None = None,
 ) -> ImportedModel:
     """Translate a fitted model of LightGBM, XGBoost, CatBoost or scikit-learn.
 
@@ -239,11 +250,16 @@ def import_model(
         order = np.argsort(labels)
         source = build_source(_with_classes_in_order(translation, order), labels[order])
         _check_against_source(source, translation, order)
-    setting = find_reweighting(inner)
-    imported._attach(source, setting and str(setting))
+    setting = find_reweighting(_unwrapped(model))
+    imported._attach(source, None if setting is None else str(setting))
     imported._check_label_order(source.classes, None if classes is None else labels.tolist())
     imported._check_cost_and_priors(imported._require_fit())
     return imported
+
+
+def reweighting_of(model: ImportedModel) -> str | None:
+    """The parameter by which the source weighed its classes in training, such as "is_unbalance"."""
+    return model._require_fit().reweighting
 
 
 def _unwrapped(model: Any) -> Any:
@@ -288,7 +304,8 @@ def _with_classes_in_order(translation: Translation, order: Array) -> Translatio
 def _check_against_source(source: ImportedSource, translation: Translation, order: Array) -> None:
     """Refuse a translation that does not give the source's probabilities."""
     probes = make_probes(translation)
-    expected = np.asarray(translation.predict_proba(probes.coded), np.float64)[:, order]
+    with np.errstate(all="ignore"):  # some of the values are huge
+        expected = np.asarray(translation.predict_proba(probes.coded), np.float64)[:, order]
     if isinstance(translation.term, Trees) and translation.term.link == "log_odds":
         expected /= expected.sum(axis=1, keepdims=True)  # the libraries leave that undone
     rule = Rule(Inputs(), source, CostTable(source.classes, source.classes))

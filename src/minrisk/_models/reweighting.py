@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._importers.libraries import booster_params
 from .._inputs.labels import Target
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._rules.foreign import wrapped_by
+from .base.classifier import Classifier
 
 # As scikit-learn, LightGBM, XGBoost, CatBoost and imbalanced-learn name them, with the value
 # that changes nothing.
@@ -52,22 +54,28 @@ class Reweighting(NamedTuple):
 
 def find_reweighting(estimator: Any) -> Reweighting | None:
     """The parameter by which the estimator, or one inside it, tilts its probabilities."""
+    if isinstance(estimator, Classifier):  # which has undone or refused any weights
+        return None
+    if (params := booster_params(estimator)) is not None:
+        return _first_reweighting(params)
     if (wrapped := wrapped_by(estimator)) is not None:
         return find_reweighting(wrapped)
     if hasattr(estimator, "final_estimator_"):  # a stack learns its members' scale anew
         return find_reweighting(estimator.final_estimator_)
     if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         return None
-    params = estimator.get_params()
+    params = {name: value for name, value in estimator.get_params().items() if "__" not in name}
     if hasattr(estimator, "calibrated_classifiers_") or params.get("probability") is True:
         return None  # these fit their probabilities afterwards, without the class weights
+    members = estimator.estimators_ if hasattr(estimator, "named_estimators_") else params.values()
+    return _first_reweighting(params) or next(filter(None, map(find_reweighting, members)), None)
+
+
+def _first_reweighting(params: Mapping[str, Any]) -> Reweighting | None:
     for name, value in params.items():
         if name in NEUTRAL and not _is_neutral(name, value):
             return Reweighting(name, value)
-    members = [value for name, value in params.items() if "__" not in name]
-    if hasattr(estimator, "named_estimators_"):
-        members = list(estimator.estimators_)
-    return next(filter(None, map(find_reweighting, members)), None)
+    return None
 
 
 def only_balances(target: Target) -> bool:

@@ -7,18 +7,22 @@ from .._decision.headers import misleading_name
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._models.agreement import Labelled, Margin, backwards_class, far_from_shares, is_worthwhile
-from .._models.base.classifier import Classifier
-from .._models.reweighting import Reweighting, find_reweighting
+from .._models.imported import ImportedModel, reweighting_of
+from .._models.reweighting import find_reweighting
 
 TRUSTING = "calibration=None trusts the source as it is"
 
 
-def weights_left_in(source: Any) -> Reweighting | None:
-    """The class weights of a source's training. minrisk's own classifiers have dealt with them."""
-    return None if isinstance(source, Classifier) else find_reweighting(source)
+def weights_left_in(source: Any, has_priors: bool) -> str | None:
+    """In words, the class weights of a source's training, unless priors have undone them."""
+    if isinstance(source, ImportedModel):
+        is_moved = source.priors is not None or (has_priors and source.train_priors is not None)
+        return None if is_moved else reweighting_of(source)
+    setting = find_reweighting(source)
+    return None if setting is None else str(setting)
 
 
-def check_settings(source: Any) -> None:
+def check_settings(source: Any, has_priors: bool) -> None:
     """Without labels, only a source's own names and parameters can show that it is off."""
     if isinstance(source, Mapping) and all(isinstance(label, str) for label in source):
         names = [key if isinstance(key, str) else "" for key in source.values()]
@@ -27,7 +31,7 @@ def check_settings(source: Any) -> None:
                 f"source seems to give a class another's column, since {finding}. Give each class "
                 f"the column of its own probability. {TRUSTING}"
             )
-    if setting := weights_left_in(source):
+    if setting := weights_left_in(source, has_priors):
         raise ValueError(
             f"the source was trained with {setting}, which distorts its probabilities. Pass y to "
             f'fit, with calibration="logistic" to repair them. {TRUSTING}'

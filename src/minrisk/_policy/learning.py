@@ -75,7 +75,7 @@ def learn(
         return _with_prices(_calibrated(bare, method, rows), pricing_rows, params["confidence"])
 
     if method == "check" and truth is None and params["train_priors"] is None:
-        check_settings(params["source"])
+        check_settings(params["source"], has_priors=bare.priors is not None)
     fitted = _with_prices(_moved_from_source(bare, params, rows), rows, params["confidence"])
     if method == "check" and truth is not None:
 
@@ -89,7 +89,8 @@ def learn(
                 return _mean_cost(fitted, rows), _mean_cost(repaired, rows)
 
         proba = run(fitted.unpriced, X, prediction.PROBA, given=read)
-        is_weighted = params["train_priors"] is None and bool(weights_left_in(params["source"]))
+        setting = weights_left_in(params["source"], has_priors=bare.priors is not None)
+        is_weighted = params["train_priors"] is None and setting is not None
         margin = IF_WEIGHTED if is_weighted else CLEAR
         check_against_labels(margin, proba, rows.labelled(bare.priors), bare.source.classes, costs)
     return fitted

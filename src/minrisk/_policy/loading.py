@@ -6,6 +6,7 @@ from typing import TypeAlias
 from .._models.boosted.model import BoostedBayes
 from .._models.discriminant import LDA, QDA
 from .._models.histogram_bayes import HistogramBayes
+from .._models.imported import ImportedModel
 from .._models.multinomial import MultinomialBayes
 from .._models.naive_bayes import NaiveBayes
 from .._models.tree_augmented.model import TreeAugmentedBayes
@@ -16,6 +17,7 @@ from .policy import Policy
 Saved: TypeAlias = (
     BoostedBayes
     | HistogramBayes
+    | ImportedModel
     | LDA
     | MultinomialBayes
     | NaiveBayes

@@ -1,7 +1,6 @@
 """Copy and check what a policy was given."""
 
 import copy
-from collections.abc import Mapping
 from typing import Any
 
 from .._costs.cost import columns_read, fixed_cost, table_of
@@ -10,36 +9,30 @@ from .._inputs.messages import show, show_all
 from .._limits.caps import read_confidence
 from .._limits.limit import Limit, columns_of, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
-from .._models.base.model import Model
-from .._rules.foreign import own_copy
 from .._rules.inputs import Inputs, PickedInputs
 from .._rules.sources import ClassifierSource
 from .calibration import METHODS
 from .fitted import FittedPolicy
-from .source import read_source
+from .source import find_source
 
 
 def copied(params: dict[str, Any]) -> dict[str, Any]:
-    """So that later edits change nothing. The source, which may be large, is left as it is."""
+    """A copy of the parameters that later edits cannot reach. The source is not copied."""
     return {
         name: value if name == "source" else copy.deepcopy(value) for name, value in params.items()
     }
 
 
-def copied_source(source: Any) -> Any:
-    """So that a later fit of it changes nothing. A minrisk model never alters what it learned."""
-    return copy.copy(source) if isinstance(source, Mapping | Model) else own_copy(source)
-
-
-def with_own_source(params: dict[str, Any]) -> dict[str, Any]:
-    return copied(params) | {"source": copied_source(params["source"])}
-
-
 def bare_policy(
-    params: dict[str, Any], names: tuple[Any, ...] | None, n_columns: int
+    params: dict[str, Any], names: tuple[Any, ...] | None, n_columns: int, is_stored: bool = False
 ) -> FittedPolicy:
-    """The parameters, checked and met with the columns, before anything is learned."""
-    source, source_keys = read_source(params["source"], params["features"], names, n_columns)
+    """A policy that has learned nothing yet: its parameters, checked against the columns of `X`.
+
+    `is_stored` says that they come from a file or a pickle.
+    """
+    source, source_keys = find_source(
+        params["source"], params["features"], names, n_columns, is_stored
+    )
     limits, priors = params["limits"], params["priors"]
     is_inherited = params["cost"] is None and isinstance(params["source"], OwnClassifier)
     cost = fixed_cost(params["source"].cost if is_inherited else params["cost"])
@@ -48,9 +41,7 @@ def bare_policy(
             "a policy's cost cannot be a function or hold vectors. Put those in X, and read them "
             "with minrisk.col"
         )
-    limits = [limits] if isinstance(limits, Limit) else limits or ()
-    if not (isinstance(limits, list | tuple) and all(isinstance(limit, Limit) for limit in limits)):
-        raise TypeError(f"limits must be a list of Limit, not {show(limits)}")
+    limits = _read_limits(limits)
     if not any(params["calibration"] == method for method in (None, "check", *METHODS)):
         raise ValueError(
             'calibration must be "check", "logistic", "isotonic" or None, not '
@@ -58,15 +49,7 @@ def bare_policy(
         )
     if params["confidence"] is not None:
         read_confidence(params["confidence"])
-        for limit in limits:
-            if limit.share == 0:
-                continue
-            if limit.weight is not None or (priors is not None and limit.among is None):
-                cause = "priors, unless it has among" if limit.weight is None else "a weight"
-                raise ValueError(
-                    f"confidence cannot be given for {limit!r}: its binomial bound does not hold "
-                    f"with {cause}"
-                )
+        _check_can_bound(limits, has_priors=priors is not None)
     plain_priors(params["train_priors"], "train_priors")
     classes, shares = source.classes.tolist(), None
     if priors is not None:
@@ -77,13 +60,35 @@ def bare_policy(
     users |= {key: repr(limit) for limit in limits for key in columns_of(limit) if key not in users}
     takes_anything = isinstance(source, ClassifierSource) and params["features"] is None
     inputs = _picked(Inputs(names, n_columns), source_keys, users, takes_anything)
-    return FittedPolicy(inputs, source, cost, tuple(limits), shares)
+    return FittedPolicy(inputs, source, cost, limits, shares)
+
+
+def _read_limits(given: Any) -> tuple[Limit, ...]:
+    limits = [given] if isinstance(given, Limit) else given or ()
+    if not (isinstance(limits, list | tuple) and all(isinstance(limit, Limit) for limit in limits)):
+        raise TypeError(f"limits must be a list of Limit, not {show(limits)}")
+    return tuple(limits)
+
+
+def _check_can_bound(limits: tuple[Limit, ...], has_priors: bool) -> None:
+    """Refuse `confidence` for a limit whose share is not that of a count of rows."""
+    for limit in limits:
+        is_reweighed = has_priors and limit.among is None
+        if limit.share > 0 and (limit.weight is not None or is_reweighed):
+            cause = "priors, unless it has among" if limit.weight is None else "a weight"
+            raise ValueError(
+                f"confidence cannot be given for {limit!r}: its binomial bound does not hold "
+                f"with {cause}"
+            )
 
 
 def _picked(
     whole: Inputs, source_keys: list[Any], users: dict[Any, str], takes_anything: bool
 ) -> PickedInputs:
-    """Refuse a column that does not exist. `users` has the argument that names each other key."""
+    """The inputs that pick the columns of the source, the cost and the limits, which must exist.
+
+    `users` has, for each key of the cost or a limit, the argument to blame in an error.
+    """
     source_columns = source_keys
     if source_keys != whole.columns:
         source_columns = [whole.resolve(key, "source") for key in source_keys]

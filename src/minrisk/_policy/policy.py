@@ -10,6 +10,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from .._costs.types import CostLike
 from .._decision.classes import check_label_order, plain_arrays
 from .._decision.priors import plain_priors
 from .._decision.risks import check_has_weight, place_classes
@@ -17,25 +18,29 @@ from .._inputs.alignment import check_aligned
 from .._inputs.frames import is_frame
 from .._inputs.labels import read_target
 from .._inputs.messages import collecting, one_warning, show_all
+from .._inputs.options import CalibrationMethod, PriorsLike
 from .._inputs.picking import Picker, Unread
 from .._inputs.weights import read_row_weights
 from .._kernels import prediction
 from .._kernels.types import Array
 from .._limits.allocation import read_capacity
 from .._limits.limit import Population
-from .._models.base.model import Model
+from .._models.imported import ImportedModel
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
 from .._rules.decider import Decider
 from .._rules.estimator import not_fitted, parameter_defaults
+from .._rules.predictor import Predictor, compile_rule
 from .._rules.rule import Rule
 from .._rules.run import read_source, run
 from .._storage import archive
+from .._storage.migrations import upgrade_estimator
 from .._storage.registry import StoredType, register
-from .._storage.versions import FORMAT, check_version
+from .._storage.versions import FORMAT
 from .fitted import FittedPolicy
+from .importing import PLAIN_SOURCES, copied_source, kept_source
 from .learning import learn
-from .parameters import bare_policy, copied, copied_source, with_own_source
+from .parameters import bare_policy, copied
 from .prices import allocated, shares_reached
 from .state import learned_state, stored_columns, with_learned
 
@@ -44,8 +49,9 @@ class Policy(Decider):
     """The whole rule that is deployed: probabilities, their repair, the cost and the limits.
 
     Args:
-        source: A fitted classifier, of which `fit` keeps a copy. Or a dict from every class to the
-            column of `X` with its probability, where one class may have None for the remainder.
+        source: A fitted classifier or a native booster, which `fit` imports if it can and else
+            copies. Or a dict from every class to the column of `X` with its probability, where
+            one class may have None for the remainder.
         cost: A `Cost`, or what `Cost` takes, with `col` for what differs by row. None is the cost
             of a minrisk model as the source, and else 0-1 cost.
         features: The columns for the classifier. By default those that it names, else all.
@@ -69,19 +75,19 @@ class Policy(Decider):
 
     __module__ = "minrisk"
     _fitted: FittedPolicy | None = None
-    _own: dict[str, Any]  # copies of the parameters, as they were in fitting
+    _own: dict[str, Any]  # copies of the parameters as they were in fitting, or the imported source
 
     def __init__(
         self,
         source: Any,
-        cost: Any = None,
+        cost: CostLike | None = None,
         *,
         features: Any = None,
         limits: Any = (),
         confidence: float | None = None,
-        calibration: str | None = "check",
-        priors: Any = None,
-        train_priors: Any = None,
+        calibration: CalibrationMethod | None = "check",
+        priors: PriorsLike | None = None,
+        train_priors: PriorsLike | None = None,
     ) -> None:
         self.source, self.cost, self.features, self.limits = source, cost, features, limits
         self.confidence, self.calibration = confidence, calibration
@@ -101,9 +107,10 @@ class Policy(Decider):
         ['legit', 'legit', 'legit', 'fraud']
         """
         check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats)
-        params, rows = with_own_source(self.get_params(deep=False)), self._read_for_fit(X)
+        params, rows = copied(self.get_params(deep=False)), self._read_for_fit(X)
         weights = read_row_weights(sample_weight, repeats, rows.n_rows)
         check_has_weight(weights.total(), rows.n_rows)
+        params["source"] = kept_source(self.source, params["features"], rows)
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
             target = None if y is None else read_target(y, weights.total(), rows.n_rows)
@@ -126,7 +133,7 @@ class Policy(Decider):
             return Picker(X)
         except (TypeError, ValueError):
             # Another library's classifier may take what is no table, such as texts or dicts.
-            if is_frame(X) or isinstance(self.source, Mapping | Model):
+            if is_frame(X) or isinstance(self.source, PLAIN_SOURCES):
                 raise
         return Unread(X)
 
@@ -213,6 +220,25 @@ class Policy(Decider):
         counts = read_capacity(capacity, fitted.costs.actions)
         return allocated(fitted, fitted.inputs.read(X), counts)
 
+    def compile(self) -> Predictor:
+        """An immutable, thread-safe `Predictor` for one row, which holds the values of `columns_`.
+
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit([[0.1], [0.9]])
+        >>> policy.compile().predict([0.8])
+        'fraud'
+        """
+        fitted = self._require_fit()
+        inputs = fitted.inputs
+        if inputs.names is None and inputs.has_two_orders and fitted.checks_row_order:
+            raise ValueError(
+                f"a served row would hold the columns in the order {show_all(inputs.columns)}, "
+                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
+                "that order, or on a data frame"
+            )
+        twin = copy.copy(self)
+        vars(twin)["source"] = self._own["source"]  # so the predictor needs no other library
+        return compile_rule(fitted.priced, twin)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file at `path`, atomically. `minrisk.load` reads it.
 
@@ -275,16 +301,7 @@ class Policy(Decider):
         return self._fitted
 
     def _rule(self, purpose: str) -> Rule:
-        fitted = self._require_fit()
-        inputs = fitted.inputs
-        is_ambiguous = inputs.names is None and inputs.has_two_orders and fitted.checks_row_order
-        if purpose == "compile" and is_ambiguous:
-            raise ValueError(
-                f"a served row would hold the columns in the order {show_all(inputs.columns)}, "
-                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
-                "that order, or on a data frame"
-            )
-        return fitted.priced
+        return self._require_fit().priced
 
     def _rule_for(self, X: Any) -> Rule:
         return self._require_fit().priced
@@ -308,6 +325,13 @@ class Policy(Decider):
 
     def _params(self) -> dict[str, Any]:
         return copied(self.get_params(deep=False) if self._fitted is None else self._own)
+
+    def _imported_source(self) -> ImportedModel | None:
+        """What the fit made of another library's source, if it could import that."""
+        if self._fitted is None or isinstance(self.source, ImportedModel):
+            return None
+        source = self._own["source"]
+        return source if isinstance(source, ImportedModel) else None
 
     def __setattr__(self, name: str, value: Any) -> None:
         """Prices belong to the parameters that they were set for, so a new one needs a new fit."""
@@ -333,24 +357,29 @@ class Policy(Decider):
     def __getstate__(self) -> dict[str, Any]:
         others = {n: v for n, v in vars(self).items() if n not in ("_fitted", "_own")}
         fitted = self._fitted and learned_state(self._fitted)
-        return {"format": FORMAT, "attributes": others | self._params(), "fitted": fitted}
+        state = {"format": FORMAT, "attributes": others | self._params(), "fitted": fitted}
+        if (imported := self._imported_source()) is None:
+            return state
+        attributes = others | self._params() | {"source": self.source}
+        return state | {"attributes": attributes, "imported": imported}
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
-        check_version(state["format"])
+        state = upgrade_estimator(type(self), state)
         vars(self).update({**parameter_defaults(type(self)), **state["attributes"]})
         if state["fitted"] is not None:
-            self._own = params = with_own_source(self.get_params(deep=False))
+            self._own = params = copied(self.get_params(deep=False))
+            params["source"] = copied_source(state.get("imported", self.source))
             with collecting([]):  # its warnings were given when it was fitted
-                bare = bare_policy(params, *stored_columns(state["fitted"]))
+                bare = bare_policy(params, *stored_columns(state["fitted"]), is_stored=True)
             self._fitted = with_learned(bare, params["calibration"], state["fitted"])
 
     def _saved_state(self) -> dict[str, Any]:
         fitted, params = self._require_fit(), self._params()
-        if not isinstance(params["source"], Mapping | Model):
+        if not isinstance(params["source"], PLAIN_SOURCES):
             raise TypeError(
-                "save needs a dict or a minrisk model as the source, not a "
-                f"{type(self.source).__name__}. Pickle this policy, or put the probabilities in a "
-                "column and name that in source"
+                "save needs a dict, a minrisk model or a classifier that minrisk.import_model "
+                f"takes as the source, but this {type(self.source).__name__} was not imported. "
+                "Pickle this policy, or put the probabilities in a column and name that in source"
             )
         params |= {"cost": fitted.cost, "limits": list(fitted.limits)}
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
@@ -362,7 +391,9 @@ def _restored(state: dict[str, Any]) -> Policy:
     if not set(state["params"]) <= set(parameter_defaults(Policy)) or state["fitted"] is None:
         raise ValueError("it has parameters that Policy does not, or no fit")
     policy = object.__new__(Policy)
-    policy.__setstate__({**state, "attributes": state["params"]})
+    policy.__setstate__(
+        {"format": state["format"], "attributes": state["params"], "fitted": state["fitted"]}
+    )
     return policy
 
 

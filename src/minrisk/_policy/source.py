@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._decision.priors import read_priors
+from .._importers.libraries import as_classifier
 from .._inputs.labels import read_classes
 from .._inputs.messages import show, show_all
 from .._inputs.picking import find_column, read_key
@@ -18,12 +19,20 @@ from .._rules.formula_source import FormulaSource
 from .._rules.sources import ColumnSource, Source
 
 
-def read_source(
-    given: Any, features: Any, names: tuple[Any, ...] | None, n_columns: int
+def find_source(
+    given: Any,
+    features: Any,
+    names: tuple[Any, ...] | None,
+    n_columns: int,
+    is_stored: bool = False,
 ) -> tuple[Source, list[Any]]:
-    """The source, and the keys of its columns in an `X` with these `names`."""
+    """The source, and the keys of its columns in an `X` with these `names`.
+
+    With `is_stored`, an earlier fit has accepted `features`, and so they are not refused.
+    """
     if isinstance(given, Mapping):
         return _read_columns(given, features)
+    given = as_classifier(given)
     if isinstance(given, type) or not hasattr(given, "predict_proba"):
         raise TypeError(
             "source must be a fitted classifier with predict_proba, or a dict from each class "
@@ -36,12 +45,17 @@ def read_source(
     keys = None if features is None else [read_key(key, "features") for key in features]
     source = source_of(given, "source")
     schema = source.schema if isinstance(source, FormulaSource) else None
-    trained = trained_names(given) if schema is None else schema.names
-    return source, _classifier_columns(given, trained, keys, names, n_columns)
+    trained = (schema and schema.names) or trained_names(given)
+    try:
+        return source, _classifier_columns(given, trained, keys, names, n_columns)
+    except ValueError:
+        if not is_stored:
+            raise
+    return source, keys or list(names or range(n_columns))
 
 
 def priors_of(estimator: Any) -> Floats | None:
-    """Its `priors_`, which follow its own `classes_`, in the order of the sorted classes."""
+    """The estimator's `priors_` in the order of the sorted classes, or None if it has none."""
     if (own := getattr(estimator, "priors_", None)) is None:
         return None
     labels = read_classes(estimator.classes_, "the source's classes_")
@@ -72,7 +86,10 @@ def _classifier_columns(
     names: tuple[Any, ...] | None,
     n_columns: int,
 ) -> list[Any]:
-    """Those of `X` that it reads, in the order of its training, whose names are `trained`."""
+    """The columns of `X` that a classifier reads, in the order of its training.
+
+    `trained` has the names that they had then, if those are known.
+    """
     if features is not None:
         if trained is None or names is None:
             return features

@@ -14,6 +14,7 @@ from .._kernels.prediction import DECISIONS, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats
 from .estimator import Estimator
 from .formula_source import FormulaSource
+from .imported_source import ImportedInputs
 from .inputs import Inputs
 from .predictor import Predictor, compile_rule
 from .rule import Rule
@@ -143,7 +144,7 @@ def source_of(estimator: Any, role: str) -> Source:
     """The formula of a fitted minrisk model, and else a source that calls `predict_proba`."""
     if getattr(type(estimator), "predict_proba", None) is Decider.predict_proba:
         rule = posterior_rule_of(estimator)
-        is_bare = type(rule.inputs) is Inputs and rule.calibration is None
+        is_bare = type(rule.inputs) in (Inputs, ImportedInputs) and rule.calibration is None
         if is_bare and isinstance(rule.source, FormulaSource):
             return rule.source
     return ClassifierSource(estimator, role)

@@ -9,11 +9,47 @@ from .._inputs.messages import show, show_all
 
 
 def own_copy(estimator: Any) -> Any:
-    """A copy that a later fit of the original cannot reach."""
+    """A copy that a later fit of the original cannot reach.
+
+    Only the parts that cannot be copied, such as a lock or a session, are shared with it.
+    """
     try:
         return copy.deepcopy(estimator)
-    except (TypeError, ValueError, RuntimeError, copy.Error):  # it holds a lock or a session
-        return copy.copy(estimator)
+    except Exception:  # what fails to copy raises whatever it likes
+        shared: dict[int, Any] = {}
+        _share_uncopyable(estimator, shared, set())
+    return copy.deepcopy(estimator, shared)
+
+
+def _share_uncopyable(value: Any, shared: dict[int, Any], seen: set[int]) -> None:
+    """Add to `shared`, by their ids, the innermost parts of `value` that cannot be copied."""
+    if id(value) in seen or _can_copy(value, shared):
+        return
+    seen.add(id(value))
+    if isinstance(value, list | tuple | set):
+        parts = list(value)
+    else:
+        parts = list(
+            (value if isinstance(value, dict) else getattr(value, "__dict__", {})).values()
+        )
+    for part in parts:
+        _share_uncopyable(part, shared, seen)
+    if _can_copy(value, shared):
+        return
+    if hasattr(value, "fit"):
+        raise TypeError(
+            f"a {type(value).__name__} cannot be copied, so fitting it again would change the "
+            "decisions. Put the probabilities in a column, and name that in the source of a Policy"
+        )
+    shared[id(value)] = value
+
+
+def _can_copy(value: Any, shared: dict[int, Any]) -> bool:
+    try:
+        copy.deepcopy(value, dict(shared))
+    except Exception:
+        return False
+    return True
 
 
 def wrapped_by(estimator: Any) -> Any:

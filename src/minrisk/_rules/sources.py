@@ -140,7 +140,7 @@ class ClassifierSource(Source):
 
     def check_is_plain(self, verb: str) -> None:
         raise TypeError(
-            f"a rule on a {type(self.estimator).__name__} cannot be {verb}: that needs a dict or a "
-            "minrisk model as the source. Pickle it, or put the probabilities in a column and name "
-            "that in the source of a Policy"
+            f"a rule that calls a {type(self.estimator).__name__} cannot be {verb}. Make it a "
+            "Policy on a classifier that minrisk.import_model takes. Or else pickle it, or put "
+            "the probabilities in a column and name that in the source of a Policy"
         )

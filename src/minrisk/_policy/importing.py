@@ -1,0 +1,73 @@
+"""What a policy keeps of its source: an imported model if it can, and else a copy."""
+
+import copy
+import warnings
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from .._costs.table import CostTable
+from .._importers.libraries import as_classifier
+from .._importers.translation import FLOAT32_TOLERANCE
+from .._inputs.arrays import is_sparse
+from .._inputs.frames import is_frame, pandas_index
+from .._inputs.picking import Picker, Unread
+from .._kernels.prediction import PROBA
+from .._kernels.types import Floats
+from .._models.base.model import Model
+from .._models.imported import ImportedModel, import_model
+from .._rules.foreign import own_copy, wrapped_by
+from .._rules.inputs import Inputs, PickedInputs
+from .._rules.rule import Rule
+from .._rules.run import run
+from .._rules.sources import ClassifierSource, Source
+from .source import find_source
+
+# A policy on one of these is all plain data.
+PLAIN_SOURCES = (Mapping, Model, ImportedModel)
+COMPARED_ROWS = 1000
+
+
+def copied_source(source: Any) -> Any:
+    """So that a later fit of it changes nothing. A minrisk model never alters what it learned."""
+    return copy.copy(source) if isinstance(source, PLAIN_SOURCES) else own_copy(source)
+
+
+def kept_source(source: Any, features: Any, rows: Picker) -> Any:
+    """The source that a policy will use once it is fitted on these rows."""
+    imported = None
+    if not (isinstance(source, PLAIN_SOURCES) or isinstance(rows, Unread) or is_sparse(rows.X)):
+        with suppress(Exception):  # whatever stops the import, the source itself may still work
+            imported = _imported(source, features, rows)
+    return copied_source(source) if imported is None else imported
+
+
+def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel | None:
+    """The imported model, or None if it answers these rows otherwise than the source does."""
+    inner = source
+    while (wrapped := wrapped_by(inner)) is not None:
+        inner = wrapped
+    imported = import_model(inner)
+    formula, keys = find_source(imported, features, rows.own_names, rows.n_columns)
+    columns = list(map(Inputs(rows.own_names, rows.n_columns).resolve, keys))
+    inputs = PickedInputs(rows.own_names, rows.n_columns, source_columns=columns, other_keys=[])
+    first_rows = _first_rows(rows.X)
+    found = _proba(formula, inputs, first_rows)
+    try:
+        expected = _proba(ClassifierSource(as_classifier(source), "source"), inputs, first_rows)
+    except Exception:  # it takes fewer kinds of frame, so there is nothing to differ from
+        return imported
+    return imported if np.allclose(found, expected, rtol=0, atol=FLOAT32_TOLERANCE) else None
+
+
+def _first_rows(X: Any) -> Any:
+    is_sliceable = is_frame(X) or isinstance(X, np.ndarray | list | tuple)
+    rows = X if pandas_index(X) is None else X.iloc
+    return rows[:COMPARED_ROWS] if is_sliceable else X
+
+
+def _proba(source: Source, inputs: PickedInputs, X: Any) -> Floats:
+    with warnings.catch_warnings(action="ignore"):  # the fit itself gives those that apply
+        return run(Rule(inputs, source, CostTable(source.classes, source.classes)), X, PROBA)
