@@ -80,9 +80,11 @@ def _effective_sizes(
 def mean_costs(costs: CostTable, truth: Array, shares: Floats) -> Floats:
     """The cost matrix, with each per-row cell averaged over the rows of its class, or else all."""
     matrix: Floats = costs.matrix.copy()
-    for k, a, values in costs.vectors:
-        own = truth == k if (truth == k).any() else slice(None)
-        matrix[k, a] += np.average(values[own], weights=shares[own])
+    for vector in costs.vectors:
+        is_of_class = truth == vector.true_class
+        own = is_of_class if is_of_class.any() else slice(None)
+        mean = np.average(vector.values[own], weights=shares[own])
+        matrix[vector.true_class, vector.action] += mean
     return matrix
 
 

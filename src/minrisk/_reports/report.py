@@ -178,8 +178,9 @@ def cells_to_show(costs: CostTable) -> dict[Any, dict[Any, Any]] | str:
     if max(len(classes), len(actions)) > SHOWN_LABELS:
         return f"a cost of {len(classes):,} classes and {len(actions):,} actions"
     cells = costs.matrix.tolist()
-    for k, a, values in costs.vectors:
-        fixed = cells[k][a]
+    for vector in costs.vectors:
+        row, values = cells[vector.true_class], vector.values
+        fixed = row[vector.action]
         is_written = isinstance(values, Expression) and not isinstance(fixed, str)
-        cells[k][a] = str(values + fixed) if is_written and np.isfinite(fixed) else "by row"
+        row[vector.action] = str(values + fixed) if is_written and np.isfinite(fixed) else "by row"
     return {k: dict(zip(actions, row, strict=True)) for k, row in zip(classes, cells, strict=True)}

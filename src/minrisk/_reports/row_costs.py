@@ -29,7 +29,9 @@ class RowCosts:
             costs = costs.bind(picker)
         costs.check_rows(n_rows)
         self.fixed = costs.matrix.copy()
-        self._additions = [Addition(*vector) for vector in costs.vectors]
+        self._additions = [
+            Addition(vector.true_class, vector.action, vector.values) for vector in costs.vectors
+        ]
         for price in rule.prices:
             classes = slice(None) if price.true_class is None else price.true_class
             amounts = _charged(rule, price, picker)

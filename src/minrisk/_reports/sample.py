@@ -120,8 +120,9 @@ class Sample:
         class_shares = np.bincount(self.truth, self.shares, len(self.costs.classes))
         present = class_shares > 0
         risks: Floats = (class_shares[present, None] * self.costs.matrix[present]).sum(axis=0)
-        for k, a, values in self.costs.vectors:
-            risks[a] += self.mean(np.where(self.truth == k, values, 0))
+        for vector in self.costs.vectors:
+            paid = np.where(self.truth == vector.true_class, vector.values, 0)
+            risks[vector.action] += self.mean(paid)
         return risks
 
     def _tally(self, groups: Array, n_groups: int) -> Tally:

@@ -49,9 +49,9 @@ class Outcomes(NamedTuple):
         if added == removed:
             return []
         return [
-            (1 if a == added else -1, values)
-            for own, a, values in self.costs.vectors
-            if own == k and a in (added, removed)
+            (1 if vector.action == added else -1, vector.values)
+            for vector in self.costs.vectors
+            if vector.true_class == k and vector.action in (added, removed)
         ]
 
 
@@ -105,7 +105,7 @@ def distances_of(
     """
     fixed = outcomes.fixed(k) - mean
     distances = np.where(np.isfinite(fixed), np.maximum([-fixed, fixed], 0), 0)
-    if not any(own == k for own, _, _ in outcomes.costs.vectors):
+    if not any(vector.true_class == k for vector in outcomes.costs.vectors):
         return distances
     of_class, of_others = np.flatnonzero(truth == k), np.flatnonzero(truth != k)
     for group in np.flatnonzero(np.isfinite(fixed)).tolist():
