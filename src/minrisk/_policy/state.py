@@ -53,6 +53,6 @@ def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any
         )
         limit_prices.append(LimitPrices(prices, groups, bool(stored["is_flat"])))
     fitted = replace(bare, calibration=calibration, shift=shift, limit_prices=tuple(limit_prices))
-    fitted = replace(fitted, checks_row_order=bool(state.get("checks_row_order")))
+    fitted = replace(fitted, checks_row_order=bool(state["checks_row_order"]))
     check_builds(fitted.priced)
     return fitted
