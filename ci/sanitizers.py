@@ -1,6 +1,7 @@
 """Test a build with AddressSanitizer, UBSan and Cython's bounds checks. Needs GCC on Linux.
 
-Arguments replace the default choice of tests.
+The export tests compile their C under the same sanitizers. Arguments replace the default
+choice of tests.
 """
 
 import sys
@@ -37,6 +38,7 @@ variables = {
     # puts blocks on cache lines, which leaves an Arena no slack that could hide an overrun.
     "ASAN_OPTIONS": "detect_leaks=0:allocator_may_return_null=1:redzone=128:malloc_context_size=2",
     "UBSAN_OPTIONS": "print_stacktrace=1",
+    "MINRISK_CFLAGS": SANITIZE,  # see tests/engines.py
 }
 
 for canary, report in CANARIES.items():

@@ -1,13 +1,22 @@
 """Run an export on a real engine. Rows come as Arrow tables, which tell NULL from NaN."""
 
+import ctypes
 import datetime as dt
 import os
+import shlex
+import shutil
 import sqlite3
+import subprocess
+import tempfile
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pytest
 
 import minrisk.export
+from minrisk._export.columns import inputs_of
+from minrisk._export.rule import exportable_rule
 
 ROW = "row number"
 
@@ -158,6 +167,14 @@ class Spark(Database):
         self.session.stop()
 
 
+def numbers_in(column):
+    if not pa.types.is_temporal(column.type):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    unit = pa.duration("us") if pa.types.is_duration(column.type) else pa.timestamp("us")
+    ticks = column.cast(unit).cast(pa.int64()).to_numpy()
+    return np.trunc(ticks / 1e6) + np.fmod(ticks, 1e6) / 1e6
+
+
 class OnnxRuntime:
     dialect = "onnx"
 
@@ -173,26 +190,98 @@ class OnnxRuntime:
         inputs = {}
         for given in session.get_inputs():
             if len(given.shape) == 2:
-                inputs["X"] = np.column_stack([self.numbers(c) for c in rows.columns])
+                inputs["X"] = np.column_stack([numbers_in(c) for c in rows.columns])
             elif given.type == "tensor(string)":
                 cells = rows[given.name].cast(pa.string()).fill_null("")
                 inputs[given.name] = np.array(cells.to_pylist(), object)
             else:
-                inputs[given.name] = self.numbers(rows[given.name])
+                inputs[given.name] = numbers_in(rows[given.name])
         positions, proba = session.run(["decision", "proba"], inputs)
         assert positions.dtype == np.int64 and positions.min(initial=0) >= -1
         return [[*model.actions_.tolist(), None][position] for position in positions], proba
-
-    def numbers(self, column):
-        if not pa.types.is_temporal(column.type):
-            return column.cast(pa.float64(), safe=False).to_numpy()
-        unit = pa.duration("us") if pa.types.is_duration(column.type) else pa.timestamp("us")
-        ticks = column.cast(unit).cast(pa.int64()).to_numpy()
-        return np.trunc(ticks / 1e6) + np.fmod(ticks, 1e6) / 1e6
 
     def close(self):
         pass
 
 
-ENGINES = {cls.dialect: cls for cls in (DuckDB, SQLite, Postgres, Spark, OnnxRuntime)}
-CHOSEN = os.environ.get("MINRISK_ENGINES", "duckdb sqlite onnx").split()
+class C:
+    """Compiles the file as C99 and calls it. MINRISK_CFLAGS replaces the optimisation flag."""
+
+    dialect = "c"
+    WARNINGS = ("-Wall", "-Wextra", "-Wshadow", "-Wconversion", "-pedantic", "-Werror")
+
+    def __init__(self):
+        if os.name != "posix" or not (shutil.which("cc") and shutil.which("c++")):
+            pytest.skip("it needs the compilers cc and c++")
+        self.folder = tempfile.TemporaryDirectory()
+        self.libraries = {}
+
+    def build(self, source, language="c"):
+        """The file as a loaded library. As C it is also checked to be valid C++."""
+        if (source, language) not in self.libraries:
+            path = Path(self.folder.name, f"rule_{len(self.libraries)}.c")
+            path.write_text(source, "ascii")
+            compilers = {"c": ["cc", "-std=c99"], "c++": ["c++", "-std=c++11", "-x", "c++"]}
+            flags = shlex.split(os.environ.get("MINRISK_CFLAGS", "-O2"))
+            output = path.with_suffix(".so")
+            self.run(*compilers[language], *flags, "-shared", "-fPIC", path, "-o", output, "-lm")
+            if language == "c":
+                self.run(*compilers["c++"], "-fsyntax-only", path)
+            self.libraries[source, language] = ctypes.CDLL(str(output))
+        return self.libraries[source, language]
+
+    def run(self, *command):
+        # The compiler itself must not run under a sanitizer.
+        variables = {name: value for name, value in os.environ.items() if name != "LD_PRELOAD"}
+        command = [*command, *self.WARNINGS]
+        result = subprocess.run(command, capture_output=True, text=True, env=variables)
+        assert result.returncode == 0, result.stderr[:3000]
+
+    def served(self, library, model, rows):
+        """The rows as the functions take them."""
+        library.minrisk_category.restype = ctypes.c_double
+        library.minrisk_category.argtypes = ctypes.c_int, ctypes.c_char_p
+        columns = []
+        for place, column in enumerate(inputs_of(exportable_rule(model))):
+            cells = rows[column.name]
+            if column.is_text:
+                texts = cells.cast(pa.string()).cast(pa.binary()).to_pylist()
+                columns.append([library.minrisk_category(place, text) for text in texts])
+            else:
+                columns.append(numbers_in(cells))
+        return np.column_stack(columns).astype(float, order="C")
+
+    def results(self, model, rows, language="c"):
+        """The served rows, the results of `decide`, and the probabilities."""
+        library = self.build(minrisk.export.to_c(model), language)
+        served = self.served(library, model, rows)
+        codes, proba = [], np.full((len(served), len(model.classes_)), np.nan)
+        for row, out in zip(served, proba, strict=True):
+            row, found = row.copy(), np.empty(len(out))  # each in its own memory, for ASan
+            codes.append(library.minrisk_decide(row.ctypes))
+            proba_code = library.minrisk_proba(row.ctypes, found.ctypes)
+            assert proba_code in (0, min(codes[-1], 0))
+            if codes[-1] >= 0:
+                out[:] = found
+        return served, codes, proba
+
+    def answers(self, model, rows):
+        served, codes, proba = self.results(model, rows)
+        if not isinstance(model, minrisk.MultinomialBayes):  # which does not compile
+            predictor = model.compile()
+            decide, context = predictor.c_function, predictor.c_context
+            for row, code in zip(served, codes, strict=True):
+                if code < 0:
+                    # An overflow is -2 or -3 as the arithmetic falls, even between our own builds.
+                    overflows = code in (-2, -3) and (abs(row) > 1e308).any()
+                    expected = decide(context, row.ctypes.data, len(row))
+                    assert expected in ((-2, -3) if overflows else (code,)), row
+        actions = model.actions_.tolist()
+        return [actions[code] if code >= 0 else None for code in codes], proba
+
+    def close(self):
+        self.folder.cleanup()
+
+
+ENGINES = {cls.dialect: cls for cls in (DuckDB, SQLite, Postgres, Spark, OnnxRuntime, C)}
+CHOSEN = os.environ.get("MINRISK_ENGINES", "duckdb sqlite onnx c").split()

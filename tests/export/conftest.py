@@ -17,7 +17,7 @@ def engine(request):
 
 @pytest.fixture
 def database(engine):
-    if engine.dialect == "onnx":
+    if engine.dialect in ("onnx", "c"):
         pytest.skip("this is about SQL")
     return engine
 

@@ -169,12 +169,21 @@ def test_a_model_past_the_limits_on_bytes(monkeypatch):
         to_onnx(model)
 
 
-def test_without_the_extra():
-    code = "import sys; sys.modules['sqlglot'] = None; import minrisk.export"
-    assert (
-        "minrisk[export]"
-        in subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stderr
-    )
+def test_only_c_needs_no_extra():
+    code = """
+import sys
+sys.modules["sqlglot"] = sys.modules["onnx"] = None
+import minrisk.export
+model = minrisk.LDA.from_params([[0], [2]], [[1]])
+print("minrisk_decide" in minrisk.export.to_c(model))
+for call in lambda: minrisk.export.to_sql(model, "t"), lambda: minrisk.export.to_onnx(model):
+    try:
+        call()
+    except ModuleNotFoundError as error:
+        print("minrisk[export]" in str(error))
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert result.stdout.split() == ["True"] * 3, result.stderr
 
 
 def test_the_manuals_recipe_for_spark(engine):

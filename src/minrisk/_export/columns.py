@@ -21,7 +21,7 @@ class Input(NamedTuple):
 
     @property
     def is_text(self) -> bool:
-        """Integer categories that float64 cannot hold are matched by their digits."""
+        """Whether it is matched as text, as integer categories beyond float64 are too."""
         return self.content == "text" or (self.axis is not None and self.axis.positions is not None)
 
 
@@ -50,12 +50,14 @@ def inputs_of(rule: Rule) -> list[Input]:
 def output_names(
     prefix: Any, outputs: list[str], inputs: list[str], fold: Callable[[str], str] = str
 ) -> list[str]:
-    """With the prefix. The engine takes names for the same if `fold` makes them so."""
+    """Prefix the outputs, and refuse names that the engine confuses: those equal after `fold`."""
     if not isinstance(prefix, str):
         raise TypeError(f"prefix must be a string, not {show(prefix)}")
-    outputs, seen = [prefix + name for name in outputs], dict[str, int]()
-    for i, name in enumerate(names := inputs + outputs):
-        if (first := seen.setdefault(fold(name), i)) == i:
+    outputs = [prefix + name for name in outputs]
+    names, seen = inputs + outputs, dict[str, int]()
+    for i, name in enumerate(names):
+        first = seen.setdefault(fold(name), i)
+        if first == i:
             continue
         if first < len(inputs) <= i:
             raise ValueError(

@@ -15,11 +15,14 @@ from .._kernels.types import Array, Floats
 from .._rules.rule import Rule
 from .._version import __version__
 from .columns import inputs_of, output_names
+from .onnx_trees import ensemble_attributes
+from .program import AnswerTables, Block, Code, Forest, Operation, Program
 from .rule import translate
-from .target import Block, Code, Operation, Target
 
 MOST_BYTES = 2**31 - 2**26  # a protobuf message holds 2 GB, and the nodes need some of it
+BYTES_A_LEAF = 48  # with its share of the splits, for each class that it adds to
 OPSETS = {"": 17, "ai.onnx.ml": 2}
+OPSETS_WITH_TREES = {"": 17, "ai.onnx.ml": 5}  # earlier trees give only float32
 IR_VERSION = 8
 OPERATORS = {"missing": "IsNaN"}  # the others are the operation's name with a capital
 REDUCERS = {"max": "ReduceMax", "min": "ReduceMin"}
@@ -28,7 +31,7 @@ MISSING_TEXT = ("", "None", "nan", "<NA>")
 DOUBLE, INT64 = TensorProto.DOUBLE, TensorProto.INT64
 
 
-class Graph(Target):
+class Graph(Program):
     def __init__(self, rule: Rule, prefix: str) -> None:
         super().__init__()
         self.rule, self.served = rule, inputs_of(rule)
@@ -47,10 +50,10 @@ class Graph(Target):
         self._n_bytes = 0
 
     def model(self) -> ModelProto:
-        choice, proba, is_accepted = translate(self.rule, self)
+        choice, proba = translate(self.rule, self)
         # A model that reads no column must still answer once for each row.
         zeros = self._node("Cast", self._zeros(), to=DOUBLE)
-        is_accepted = self.apply("and", is_accepted, Block(self, zeros, 1) < 1)
+        is_accepted = self.is_accepted() & (Block(self, zeros, 1) < 1)
         decision = self._node("Cast", is_accepted.choose(choice, -1).handle, to=INT64)
         results = [
             self._flat(decision),
@@ -73,9 +76,11 @@ class Graph(Target):
         domains = sorted({node.domain for node in nodes})
         used = {name for node in nodes for name in node.input}  # a runtime warns of the others
         tensors = [tensor for tensor in self._tensors.values() if tensor.name in used]
+        has_trees = any(node.op_type == "TreeEnsemble" for node in nodes)
+        opsets = OPSETS_WITH_TREES if has_trees else OPSETS
         model = helper.make_model(
             helper.make_graph(nodes, "minrisk", inputs, outputs, tensors),
-            opset_imports=[helper.make_opsetid(domain, OPSETS[domain]) for domain in domains],
+            opset_imports=[helper.make_opsetid(domain, opsets[domain]) for domain in domains],
             ir_version=IR_VERSION,
             producer_name="minrisk",
             producer_version=__version__,
@@ -115,13 +120,13 @@ class Graph(Target):
                     f"column {show(column.name)} has the empty string as a category, but in ONNX "
                     "that stands for a missing cell. Make it missing, or give it a name, and refit"
                 )
-            holes = [text for text in MISSING_TEXT if text not in keys]
+            missing = [text for text in MISSING_TEXT if text not in keys]
             return self._node(
                 "LabelEncoder",
                 column.name,
                 domain="ai.onnx.ml",
-                keys_strings=keys + holes,
-                values_int64s=[*range(size), *[size] * len(holes)],
+                keys_strings=keys + missing,
+                values_int64s=[*range(size), *[size] * len(missing)],
                 default_int64=size + has_unseen_code,
             )
         x, (lows, highs) = self._flat(self.numbers([place]).handle), category_ranges(categories)
@@ -138,9 +143,33 @@ class Graph(Target):
         beyond = self._tensor(len(edges) + 1)
         return self._node("Where", self._node("IsNaN", x), beyond, self._count_below(x, edges))
 
-    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
+    def sum_tables(self, tables: AnswerTables) -> Block:
+        found = [
+            self.gather(cells, [self._answer([tables.values[v] for v in asked], ranges)])
+            for asked, ranges, cells in zip(tables.asked, tables.ranges, tables.cells, strict=True)
+        ]
+        return self.combine("add", found)
+
+    def sum_leaves(self, forest: Forest) -> Block:
+        # Each set of categories becomes a feature of 0 or 1, since some versions of onnxruntime
+        # copy a whole subtree for each member of a set.
+        features = [] if forest.numbers is None else [forest.numbers]
+        features += [self.gather(1.0 * column.sets.T, [column.code]) for column in forest.coded]
+        rows = self._node("Transpose", self.join(features).handle)
+        trees = forest.trees
+        self._reserve(BYTES_A_LEAF * trees.leaves.size)
+        sums = []
+        for attributes in ensemble_attributes(forest):
+            name = f"{self._stem}{len(self._nodes)}"
+            self._nodes[name,] = helper.make_node(
+                "TreeEnsemble", [rows], [name], domain="ai.onnx.ml", **attributes
+            )
+            sums.append(Block(self, self._node("Transpose", name), len(trees.base)))
+        return self.combine("add", sums)
+
+    def _answer(self, values: Sequence[Block], ranges: Array) -> Code:
         x, (lows, highs) = self.join(values), ranges.T.astype(np.float64)
-        is_inside = self.apply("and", x > lows - 0.5, x < highs + 0.5)
+        is_inside = (x > lows - 0.5) & (x < highs + 0.5)
         bits = is_inside.choose(np.exp2(np.arange(len(ranges)), dtype=np.float64), 0).sum()
         return self._flat(self._node("Cast", bits.handle, to=INT64))
 
@@ -206,14 +235,22 @@ class Graph(Target):
 
     def _tensor(self, values: Any) -> str:
         array = np.asarray(values)
-        if self._n_bytes + array.nbytes > MOST_BYTES:
-            raise ValueError("the model is too large for ONNX, whose limit is 2 GB")
         array = array.astype(np.float64 if array.dtype.kind == "f" else np.int64, copy=False)
-        if (key := (array.dtype, array.shape, array.tobytes())) not in self._tensors:
+        self._check_fits(array.nbytes)  # before the key makes a copy
+        key = array.dtype, array.shape, array.tobytes()
+        if key not in self._tensors:
+            self._reserve(array.nbytes)
             name = f"{self._stem}c{len(self._tensors)}"
             self._tensors[key] = numpy_helper.from_array(array, name)
-            self._n_bytes += array.nbytes
         return str(self._tensors[key].name)
+
+    def _reserve(self, n_bytes: int) -> None:
+        self._check_fits(n_bytes)
+        self._n_bytes += n_bytes
+
+    def _check_fits(self, n_bytes: int) -> None:
+        if self._n_bytes + n_bytes > MOST_BYTES:
+            raise ValueError("the model is too large for ONNX, whose limit is 2 GB")
 
 
 def _needed(nodes: list[NodeProto], outputs: list[str]) -> list[NodeProto]:

@@ -1,7 +1,7 @@
-"""A whole rule as a target's operations, in the steps of the kernels' pipeline."""
+"""A whole rule as a program's operations, in the steps of the kernels' pipeline."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,15 +12,15 @@ from .._decision.rounding import (
     SIGNIFICANT_DIGITS,
     allowed_rounding,
 )
-from .._kernels.baseline import LARGEST_COST, LEAST_CALIBRATED, OVERSHOOT, SUM_TOLERANCE
+from .._kernels.baseline import LARGEST_COST, LEAST_CALIBRATED, OVERSHOOT, SUM_TOLERANCE, Fault
 from .._kernels.types import Floats
 from .._rules.decider import rule_of
 from .._rules.formula_source import FormulaSource
 from .._rules.rule import Rule
 from .._rules.sources import ColumnSource
 from .._steps import Calibration, Charge, Isotonic, Logistic, Product
-from .target import Block, Target
-from .terms import finite, posteriors
+from .program import Block, Program
+from .terms import finite, posteriors, score_gaps
 
 
 def exportable_rule(model: Any) -> Rule:
@@ -32,41 +32,64 @@ def exportable_rule(model: Any) -> Rule:
     return rule
 
 
-def translate(rule: Rule, target: Target) -> tuple[Block, Block, Block]:
-    """The position of the action, the probabilities, and whether `predict` accepts the row."""
+class Posterior(NamedTuple):
+    """The probabilities, and the gaps between scores if these rank the classes in the same way."""
+
+    proba: Block
+    gaps: Block | None = None
+
+
+def translate(rule: Rule, program: Program) -> tuple[Block, Block]:
+    """The position of the action, and the probabilities."""
+    posterior = posterior_of(rule, program)
+    return choice_of(rule, program, posterior), posterior.proba
+
+
+def posterior_of(rule: Rule, program: Program) -> Posterior:
+    """Write the steps from a row to its final probabilities."""
     if isinstance(rule.source, FormulaSource):
-        proba = posteriors(target, rule.source, rule.costs.forbids)
+        gaps = score_gaps(program, rule.source)
+        posterior = Posterior(posteriors(gaps, rule.costs.forbids), gaps)
     else:
         assert isinstance(rule.source, ColumnSource)
-        proba = _given(rule.source, target)
-    if rule.calibration is not None or rule.shift is not None:
-        proba = _adjusted(target, proba, rule.calibration, rule.shift)
-    risks = _risks(rule, target, proba)
-    least = risks.min()
-    target.require(least < np.inf)
-    choice = (least < risks).choose(risks.width, np.arange(risks.width, dtype=float)).min()
-    return choice, proba, target.is_accepted()
+        posterior = Posterior(_given(rule.source, program))
+    if rule.calibration is None and rule.shift is None:
+        return posterior
+    return Posterior(_adjusted(program, posterior.proba, rule.calibration, rule.shift))
 
 
-def _given(source: ColumnSource, target: Target) -> Block:
-    """Probabilities that only rounding spoiled are put right, as `predict` does."""
-    given = target.numbers(source.given_places)
+def choice_of(rule: Rule, program: Program, posterior: Posterior) -> Block:
+    """Write the steps from the probabilities to the position of the first action of least risk."""
+    if posterior.gaps is not None and rule.costs.constants is None and not rule.charges:
+        is_worse = posterior.gaps < 0  # under 0-1 cost, the scores alone decide
+    else:
+        risks = _risks(rule, program, posterior.proba)
+        least = risks.min()
+        program.require(least < np.inf, Fault.NO_ACTION)
+        is_worse = least < risks
+    return is_worse.choose(is_worse.width, np.arange(is_worse.width, dtype=float)).min()
+
+
+def _given(source: ColumnSource, program: Program) -> Block:
+    """Read the columns of probabilities, and repair their rounding as `predict` does."""
+    given = program.numbers(source.given_places)
     high = 1.0 if given.width == 1 else 1 + SUM_TOLERANCE
-    target.require_within(given, -OVERSHOOT, max(high, 1 + OVERSHOOT))
+    program.require_within(given, -OVERSHOOT, max(high, 1 + OVERSHOOT))
     proba = given.clip(0, high)
     if source.remainder is not None:
         parts = [proba[k] for k in range(proba.width)]
         parts.insert(source.remainder, (1 - proba.sum()).at_least(0))
-        proba = target.join(parts)
+        proba = program.join(parts)
     if given.width == 1:
         return proba
     total = proba.sum()
     error = abs(total - 1)
-    target.require(error < _rounding_error(target, proba))
+    is_near_one = error < np.nextafter(SUM_TOLERANCE, 1)
+    program.require_either(is_near_one, lambda: error < _rounding_error(program, proba))
     return proba / (error > SUM_TOLERANCE).choose(total, 1)
 
 
-def _rounding_error(target: Target, proba: Block) -> Block:
+def _rounding_error(program: Program, proba: Block) -> Block:
     """A bound on the error of each row's sum, given the digits that its numbers show."""
     minus_log = -proba.at_least(1e-290).log()
 
@@ -77,85 +100,84 @@ def _rounding_error(target: Target, proba: Block) -> Block:
     def if_multiples(step: Block | float, error: float) -> Block:
         steps = proba / step
         is_whole = abs(steps - _nearest_whole(steps)) < steps * OVERSHOOT + 1e-300
-        return target.reduce("and", is_whole).choose(np.nextafter(error, 1), 0)
+        return program.reduce("and", is_whole).choose(np.nextafter(error, 1), 0)
 
     errors = [
-        target.constant(np.nextafter(SUM_TOLERANCE, 1)),
         *(if_multiples(10.0**-d, allowed_rounding(proba.width, d)) for d in DECIMALS),
         if_multiples(last_digit(10, SIGNIFICANT_DIGITS), 5 / 10**SIGNIFICANT_DIGITS),
         if_multiples(last_digit(2, 11), HALF_PRECISION_ERROR),  # float16 has 11 bits
     ]
-    return target.combine("max", errors)
+    return program.combine("max", errors)
 
 
 def _nearest_whole(values: Block) -> Block:
-    """For values from 0 to 2⁵²: beyond that a double has no fraction, so the sum rounds."""
+    """Round values from 0 to 2⁵². Beyond that a double has no fraction, so the sum rounds."""
     return values + 2.0**52 - 2.0**52
 
 
 def _adjusted(
-    target: Target, proba: Block, calibration: Calibration | None, shift: Floats | None
+    program: Program, proba: Block, calibration: Calibration | None, shift: Floats | None
 ) -> Block:
     if isinstance(calibration, Logistic):
         slopes, intercepts, floor = calibration
         scores = proba.at_least(np.maximum(floor, 1e-300)).log() * slopes + intercepts
         proba = (scores - scores.max()).exp().at_least(1e-200)
     elif isinstance(calibration, Isotonic):
-        second = _interpolated(target, proba[1], *calibration)
-        proba = target.join([1 - second, second])
+        second = _interpolated(program, proba[1], *calibration)
+        proba = program.join([1 - second, second])
     if shift is not None:
         proba = proba * (shift / shift.max())
     total = proba.sum()
-    target.require(-total < 0)
+    program.require(total > 0, Fault.IMPOSSIBLE)
     if calibration is None:
         return proba / total
     floors = np.where(True if shift is None else shift > 0, LEAST_CALIBRATED, 0.0)
     return (proba / total).clip(floors, 1 - LEAST_CALIBRATED)
 
 
-def _interpolated(target: Target, value: Block, x: Floats, y: Floats) -> Block:
+def _interpolated(program: Program, value: Block, x: Floats, y: Floats) -> Block:
     segments = np.column_stack([x[:-1], np.diff(x), y[:-1], np.diff(y)])
     value = value.clip(x[0], x[-1])
-    segment = target.gather(np.vstack([segments, segments[:1]]), [target.search(value, x[1:-1])])
+    segment = program.gather(np.vstack([segments, segments[:1]]), [program.search(value, x[1:-1])])
     return segment[2] + (value - segment[0]) / segment[1] * segment[3]
 
 
-def _risks(rule: Rule, target: Target, proba: Block) -> Block:
-    risks = _fixed_risks(rule.costs, target, proba)
+def _risks(rule: Rule, program: Program, proba: Block) -> Block:
+    risks = _fixed_risks(rule.costs, program, proba)
     if not rule.charges:
         return risks
     by_action = [[risks[a]] for a in range(risks.width)]
     for charge in rule.charges:
-        amount = _amount(rule, target, charge)
+        amount = _amount(rule, program, charge)
         weighed = amount if charge.true_class is None else proba[charge.true_class] * amount
         by_action[charge.action].append(weighed)
-    return target.join([target.combine("add", parts) for parts in by_action])
+    return program.join([program.combine("add", parts) for parts in by_action])
 
 
-def _amount(rule: Rule, target: Target, charge: Charge) -> Block:
+def _amount(rule: Rule, program: Program, charge: Charge) -> Block:
     """The sum of a charge's products, times its price if it has one."""
     products = []
     for coefficient, columns in charge.products or [Product(0.0, ())]:
         places = [rule.inputs.place_of(rule.charge_keys[j]) for j in columns]
-        factors = [finite(target, [place]) for place in places]
-        products.append(target.combine("mul", [target.constant(coefficient), *factors]))
-    total = target.combine("add", products)
-    target.require_within(total, -LARGEST_COST if charge.prices is None else 0, LARGEST_COST)
+        factors = [finite(program, [place]) for place in places]
+        products.append(program.combine("mul", [program.constant(coefficient), *factors]))
+    total = program.combine("add", products)
+    program.require_within(total, -LARGEST_COST if charge.prices is None else 0, LARGEST_COST)
     if charge.prices is None:
         return total
     highest = np.nanmax(charge.prices)
     if charge.groups is None:
-        return total * target.constant(highest)
+        return total * program.constant(highest)
     key = rule.charge_keys[charge.groups.column]
     place, reader = rule.inputs.place_of(key), rule.group_readers[key]
     if reader.positions is None:
-        finite(target, [place], may_be_missing=True)
+        finite(program, [place], may_be_missing=True)
     prices = np.where(np.isnan(charge.prices), highest, charge.prices)
-    return total * target.gather(prices[:, None], [target.match(place, reader.points)])
+    return total * program.gather(prices[:, None], [program.match(place, reader.points)])
 
 
-def _fixed_risks(costs: CostTable, target: Target, proba: Block) -> Block:
-    """Class by class, since a matrix product may round two equal actions differently."""
+def _fixed_risks(costs: CostTable, program: Program, proba: Block) -> Block:
+    """Weigh the costs class by class. A matrix product may round equal actions differently."""
     parts = [proba.sum() - proba] if costs.constants is None or costs.after_zero_one else []
     if costs.constants is not None:
         shares = []
@@ -164,5 +186,5 @@ def _fixed_risks(costs: CostTable, target: Target, proba: Block) -> Block:
             shares.append(p * np.where(is_forbidden, 0, cells))
             if is_forbidden.any():
                 shares.append((p > 0).choose(np.where(is_forbidden, np.inf, 0), 0))
-        parts.append(target.combine("add", shares))
-    return target.join(parts)
+        parts.append(program.combine("add", shares))
+    return program.join(parts)

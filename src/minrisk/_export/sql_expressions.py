@@ -22,7 +22,7 @@ MOST_LISTED = 32  # categories that are tried one after another
 BINARY = {"add": exp.Add, "sub": exp.Sub, "mul": exp.Mul, "and": exp.And, "or": exp.Or}
 FUNCTIONS = {"abs": "ABS", "exp": "EXP", "log": "LN", "max": "GREATEST", "min": "LEAST"}
 # These mention an operand more than once, so it is worked out beforehand.
-REPEATING = ("search", "match", "bounded product")
+REPEATING = ("search", "match", "tree", "bounded product")
 UNICODE_ESCAPES = str.maketrans({"\\": r"\005C", "%": r"\0025", ":": r"\003A"})
 TEMPLATES = {
     "div": ":a / NULLIF(:b, 0)",
@@ -81,6 +81,8 @@ class Writer:
     def _number_sql(self, value: float) -> str:
         """The very same double. A plain literal is a decimal in some engines."""
         is_sqlite = self.dialect.name == "sqlite"
+        if math.isnan(value):
+            return "NULL"
         if self.dialect.name == "postgres":
             return f"FLOAT8 '{value!r}'".replace("inf", "Infinity")
         if math.isinf(value) and not is_sqlite:
@@ -95,7 +97,7 @@ class Writer:
         return digits if "e" in digits else f"{digits}e0"
 
     def labels(self, labels: list[Any]) -> list[Tree]:
-        """As text if their types are mixed."""
+        """Write labels as literals of their type, or as text if their types are mixed."""
         types = set(map(type, labels))
         if types == {bool}:
             return [exp.Boolean(this=label) for label in labels]
@@ -140,6 +142,8 @@ class Writer:
                     for i, (x, (low, high)) in enumerate(zip(operands, data, strict=True))
                 )
                 return _verbatim(" + ".join(bits))
+            case "tree", _:
+                return _verbatim(data.format(*map(self._sql, operands)))
             case "index", _:
                 strides = [whole(math.prod(data[i + 1 :])) for i in range(len(data))]
                 steps = [

@@ -12,8 +12,9 @@ import numpy as np
 
 from .._inputs.categories import category_ranges
 from .._kernels.types import Array, Floats
+from .program import AnswerTables, Block, Code, Forest, Operation, Program
 from .sql_dialects import Dialect
-from .target import Block, Code, Operation, Target
+from .sql_trees import tree_cases
 
 MOST_OPERATIONS = 500_000
 FAN = 16  # operands of one sum or function, which keeps expressions far from the engines' limits
@@ -54,7 +55,7 @@ class Node:
         return self.is_constant and self.data == value
 
 
-class Nodes(Target):
+class Nodes(Program):
     """Equal operations are one node, and what is known beforehand is worked out here."""
 
     def __init__(self, dialect: Dialect, is_text: list[bool]) -> None:
@@ -82,9 +83,23 @@ class Nodes(Target):
     def search(self, value: Block, edges: Floats) -> Code:
         return self._node("search", *value.handle, data=tuple(edges.tolist()))
 
-    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
-        nodes = (value.handle[0] for value in values)
-        return self._node("answer", *nodes, data=tuple(map(tuple, ranges.tolist())))
+    def sum_tables(self, tables: AnswerTables) -> Block:
+        found = []
+        for asked, ranges, cells in zip(tables.asked, tables.ranges, tables.cells, strict=True):
+            values = [tables.values[v].handle[0] for v in asked]
+            answer = self._node("answer", *values, data=tuple(map(tuple, ranges.tolist())))
+            found.append(self.gather(cells, [answer]))
+        return self.combine("add", found)
+
+    def sum_leaves(self, forest: Forest) -> Block:
+        trees = forest.trees
+        _check_operations(len(trees.columns), "fewer or smaller trees")
+        by_class = [[self._constant(0.0)] for _ in trees.base]
+        for tree, first_class in zip(tree_cases(self, forest), trees.first_classes, strict=True):
+            leaf = Node("tree", tuple(tree.codes), tree.template)
+            for k, value in enumerate(self.gather(trees.leaves[tree.leaves], [leaf]).handle):
+                by_class[first_class + k].append(value)
+        return self._block([self._many("add", values) for values in by_class])
 
     def gather(self, table: Floats, codes: Sequence[Code]) -> Block:
         table = table[tuple(0 if code.is_constant else slice(None) for code in codes)]
@@ -133,7 +148,7 @@ class Nodes(Target):
         return [build(operation, *nodes) for nodes in _abreast(blocks)]
 
     def _guarded(self, operation: str, *operands: Node) -> Node:
-        """For an engine that raises where IEEE arithmetic gives 0 or an infinity."""
+        """Multiply or exponentiate on an engine that raises on an overflow or an underflow."""
         do, number = self._folded, self._constant
         if operation == "exp":
             is_zero = do("less", *operands, number(math.log(TINY)))
@@ -198,9 +213,9 @@ def _abreast(blocks: Sequence[Block]) -> list[list[Node]]:
     return [[block.handle[i % block.width] for block in blocks] for i in range(width)]
 
 
-def _check_operations(count: int) -> None:
+def _check_operations(count: int, remedy: str = "fewer columns or classes") -> None:
     if count > MOST_OPERATIONS:
         raise ValueError(
             f"the model is too large for SQL: the limit is {MOST_OPERATIONS:,} operations a row. "
-            "Use to_onnx, or fewer columns or classes"
+            f"Use to_onnx or to_c, or {remedy}"
         )

@@ -69,7 +69,7 @@ class Query:
             if name.lower().startswith(STEM):
                 raise ValueError(f"names that start with {STEM} are the query's own: {show(name)}")
         nodes = Nodes(self.dialect, [column.is_text for column in columns])
-        choice, proba, _ = translate(rule, nodes)
+        choice, proba = translate(rule, nodes)
         nodes.require_readable([*choice.handle, *proba.handle])
         self.results = [*nodes.is_accepted().handle, *choice.handle, *proba.handle]
         self.steps = Steps(self.results)

@@ -1,94 +1,121 @@
-"""A formula's terms as a target's operations, and from their scores to posteriors."""
+"""A formula's terms as a program's operations, and from their scores to posteriors."""
 
 import math
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from .._formula import Coding, Counts, Diagonal, Linear, Lookup, Quadratic, Questions, Rates, Term
+from .._formula import (
+    Coding,
+    Counts,
+    Diagonal,
+    Linear,
+    Lookup,
+    Quadratic,
+    Questions,
+    Rates,
+    Term,
+    Trees,
+)
 from .._inputs.categories import ColumnReader
 from .._inputs.sizes import check_table_size
-from .._kernels.baseline import FAR_SCORE, LARGEST_COUNT, TIE_GAP
+from .._kernels.baseline import FAR_SCORE, LARGEST_COUNT, TIE_GAP, Fault
 from .._kernels.types import Array, Floats
 from .._models.columns.counted import Blank
 from .._rules.formula_source import FormulaSource
 from ..reference import _with_margins
 from .needed_edges import with_needed_edges
-from .target import Block, Code, Target
+from .program import AnswerTables, Block, Code, Program
+from .trees import tree_scores
 
 
-def posteriors(target: Target, source: FormulaSource, keeps_possible: bool) -> Block:
-    """With `keeps_possible`, only a score of -inf gives 0, since an infinite cost asks that."""
+def score_gaps(program: Program, source: FormulaSource) -> Block:
+    """Each class's score, with its prior, less the best one. A tie with the best is exactly 0."""
     (n_columns, terms, _), axes = source.scoring.formula, source.scoring.axes
     terms = tuple(with_needed_edges(t) if isinstance(t, Questions) else t for t in terms)
-    parts = [part for term in terms for part in _scores(target, term, axes, n_columns)]
-    scores = target.combine("add", parts) + source.log_priors
+    parts = [part for term in terms for part in _scores(program, term, axes, n_columns)]
+    scores = program.combine("add", parts) + source.log_priors
     best = scores.max()
     gaps = scores - best
-    target.require(scores < np.inf)
-    target.require(-best < np.inf)
-    if any(isinstance(term, Diagonal | Quadratic) for term in terms):
-        n_close = (gaps < best * 1e-14 - 40).choose(0, 1).sum()
-        target.require((-best < -FAR_SCORE) | (n_close < 2))
-    else:
-        gaps = (gaps < -TIE_GAP).choose(gaps, 0)
+    program.require(scores < np.inf, Fault.OUT_OF_RANGE)
+    program.require(best > -np.inf, Fault.IMPOSSIBLE)
+    if not any(isinstance(term, Diagonal | Quadratic) for term in terms):
+        return (gaps < -TIE_GAP).choose(gaps, 0)
+    n_close = (gaps < best * 1e-14 - 40).choose(0, 1).sum()
+    program.require((best > FAR_SCORE) | (n_close < 2), Fault.OUT_OF_RANGE)
+    return gaps
+
+
+def posteriors(gaps: Block, keeps_possible: bool) -> Block:
+    """Normalise scores. With `keeps_possible`, only -inf gives 0, as an infinite cost needs."""
     odds = gaps.exp()
     if keeps_possible:
-        odds = (-scores < np.inf).choose(odds.at_least(np.finfo(float).tiny), 0)
+        odds = (gaps > -np.inf).choose(odds.at_least(np.finfo(float).tiny), 0)
     return odds / odds.sum()
 
 
-def finite(target: Target, places: Sequence[int], may_be_missing: bool = False) -> Block:
-    x = target.numbers(places)
-    target.require(x.is_missing() | (abs(x) < np.inf) if may_be_missing else abs(x) < np.inf)
+def finite(program: Program, places: Sequence[int], may_be_missing: bool = False) -> Block:
+    """Read these places as numbers, and refuse a row in which one is not finite."""
+    x = program.numbers(places)
+    program.require(x.is_missing() | (abs(x) < np.inf) if may_be_missing else abs(x) < np.inf)
     return x
 
 
 def _scores(
-    target: Target, term: Term, axes: Sequence[ColumnReader], n_columns: int
+    program: Program, term: Term, axes: Sequence[ColumnReader], n_columns: int
 ) -> Iterator[Block]:
     """Pieces that add up to the term, but for a constant in each row."""
     match term:
         case Lookup(codings, groups, _, is_joint):
-            codes = [_code(target, coding, axes[coding.column]) for coding in codings]
+            codes = [_code(program, coding, axes[coding.column]) for coding in codings]
             for group, table in zip(groups, term.tables(), strict=True):
                 cells = _relative(_margined(table) if is_joint else table)
-                yield target.gather(cells, [codes[c] for c in group])
+                yield program.gather(cells, [codes[c] for c in group])
         case Diagonal(columns, centre, scales, shifts, peaks):
-            x = finite(target, columns, may_be_missing=True)
+            x = finite(program, columns, may_be_missing=True)
             centred, is_missing, by_class = x - centre, x.is_missing(), []
             for scale, shift, peak in zip(scales.T, shifts.T, peaks.T, strict=True):
                 z = centred * scale + shift
                 by_class.append(is_missing.choose(0, peak - z * z).sum())
-            yield target.join(by_class)
+            yield program.join(by_class)
         case Linear(centre, slopes, offsets):
-            yield (finite(target, range(n_columns)) - centre) @ slopes + offsets
+            yield (finite(program, range(n_columns)) - centre) @ slopes + offsets
         case Quadratic(centre, roots, shifts, peaks):
-            centred = finite(target, range(n_columns)) - centre
+            centred = finite(program, range(n_columns)) - centre
             whitened = (centred @ root + shift for root, shift in zip(roots, shifts, strict=True))
-            yield peaks - target.join([(z * z).sum() for z in whitened])
+            yield peaks - program.join([(z * z).sum() for z in whitened])
         case Counts(log_rates):
-            x = target.numbers(range(n_columns))
-            target.require_within(x, 0, np.nextafter(np.finfo(float).max, 0))
+            x = program.numbers(range(n_columns))
+            program.require_within(x, 0, np.nextafter(np.finfo(float).max, 0))
             yield from _products(x, log_rates)
         case Rates(columns):
-            (slopes, gaps, _), x = term.against_greatest(), target.numbers(columns)
+            (slopes, gaps, _), x = term.against_greatest(), program.numbers(columns)
             is_present, x = x.is_missing().choose(0, 1), x.is_missing().choose(0, x)
-            target.require_within(x, 0, LARGEST_COUNT)
+            program.require_within(x, 0, LARGEST_COUNT)
             rounded = x + 2.0**52 - 2.0**52
-            target.require(abs(rounded - x) < np.finfo(float).tiny)
+            program.require(abs(rounded - x) < np.finfo(float).tiny)
             yield from _products(x, slopes)
             yield is_present @ gaps
-        case Questions(codings, readings, questions, _, tables):
-            codes = [_code(target, coding, axes[coding.column]) for coding in codings]
-            read = [target.gather(1.0 * by_code[:, None], [codes[c]]) for c, by_code in readings]
-            yield target.constant(np.zeros(tables.shape[2]))
-            for asked, cells in zip(questions, tables, strict=True):
-                ranges, flipped = _unwrapped(asked)
-                cells = _relative(cells[np.arange(len(cells)) ^ flipped])
-                yield target.gather(cells, [target.answer([read[r] for r in asked[:, 0]], ranges)])
+        case Questions(questions=questions, cells=cells):
+            yield program.constant(np.zeros(cells.shape[2]))
+            tables = _answer_tables(program, term, axes)
+            if len(questions):
+                yield program.sum_tables(tables)
+        case Trees():
+            yield tree_scores(program, term, axes, n_columns)
         case _:
             raise NotImplementedError(f"a {type(term).__name__} term has no translation")
+
+
+def _answer_tables(program: Program, term: Questions, axes: Sequence[ColumnReader]) -> AnswerTables:
+    codes = [_code(program, coding, axes[coding.column]) for coding in term.codings]
+    values = [program.gather(1.0 * by_code[:, None], [codes[c]]) for c, by_code in term.readings]
+    ranges, cells = [], []
+    for questions, table in zip(term.questions, term.cells, strict=True):
+        table_ranges, flipped = _unwrapped(questions)
+        ranges.append(table_ranges)
+        cells.append(_relative(table[np.arange(len(table)) ^ flipped]))
+    return AnswerTables(values, term.questions[:, :, 0], np.array(ranges), np.array(cells))
 
 
 def _unwrapped(questions: Array) -> tuple[Array, int]:
@@ -106,14 +133,14 @@ def _products(counts: Block, log_rates: Floats) -> Iterator[Block]:
         yield (counts @ is_never.astype(float) > 0).choose(-np.inf, 0)
 
 
-def _code(target: Target, coding: Coding, axis: ColumnReader) -> Code:
+def _code(program: Program, coding: Coding, axis: ColumnReader) -> Code:
     # A blank column is of no known type, and matching it with no points leaves it unread.
     if isinstance(axis, Blank) or axis.positions is not None:
-        return target.match(coding.column, axis.points, coding.has_unseen_code)
+        return program.match(coding.column, axis.points, coding.has_unseen_code)
     if coding.is_categorical:
-        finite(target, [coding.column], may_be_missing=True)
-        return target.match(coding.column, coding.points, coding.has_unseen_code)
-    return target.search(target.numbers([coding.column]), coding.points)
+        finite(program, [coding.column], may_be_missing=True)
+        return program.match(coding.column, coding.points, coding.has_unseen_code)
+    return program.search(program.numbers([coding.column]), coding.points)
 
 
 def _margined(table: Floats) -> Floats:
@@ -123,5 +150,5 @@ def _margined(table: Floats) -> Floats:
 
 
 def _relative(cells: Floats) -> Floats:
-    """Less the first class, which then needs no table."""
+    """Subtract the cells of the first class, which then needs no table."""
     return cells - cells[..., :1] if np.isfinite(cells).all() else cells

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
+from .._formula import Trees
+from .._kernels.baseline import Fault
 from .._kernels.types import Array, Floats
 
 Operation: TypeAlias = Literal[
@@ -16,7 +18,7 @@ Operation: TypeAlias = Literal[
     "less", "and", "or", "missing", "where",
 ]  # fmt: skip
 Operand: TypeAlias = "Block | Floats | float"
-Code: TypeAlias = Any  # for each row a position in a table, in the target's own form
+Code: TypeAlias = Any  # for each row a position in a table, in the program's own form
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,87 +29,124 @@ class Block:
     doubtful value only as in `value < bound`, which fails in them all.
     """
 
-    target: Target
+    program: Program
     handle: Any
     width: int
 
     __array_ufunc__ = None  # so that an array on the left comes here
 
     def __add__(self, other: Operand) -> Block:
-        return self.target.apply("add", self, other)
+        return self.program.apply("add", self, other)
 
     def __sub__(self, other: Operand) -> Block:
-        return self.target.apply("sub", self, other)
+        return self.program.apply("sub", self, other)
 
     def __rsub__(self, other: Operand) -> Block:
-        return self.target.apply("sub", other, self)
+        return self.program.apply("sub", other, self)
 
     def __mul__(self, other: Operand) -> Block:
-        return self.target.apply("mul", self, other)
+        return self.program.apply("mul", self, other)
 
     def __truediv__(self, other: Operand) -> Block:
-        return self.target.apply("div", self, other)
+        return self.program.apply("div", self, other)
 
     def __neg__(self) -> Block:
         return 0.0 - self
 
     def __abs__(self) -> Block:
-        return self.target.apply("abs", self)
+        return self.program.apply("abs", self)
 
     def __lt__(self, other: Operand) -> Block:
-        return self.target.apply("less", self, other)
+        return self.program.apply("less", self, other)
 
     def __gt__(self, other: Operand) -> Block:
-        return self.target.apply("less", other, self)
+        return self.program.apply("less", other, self)
+
+    def __and__(self, other: Block) -> Block:
+        return self.program.apply("and", self, other)
 
     def __or__(self, other: Block) -> Block:
-        return self.target.apply("or", self, other)
+        return self.program.apply("or", self, other)
 
     def __matmul__(self, matrix: Floats) -> Block:
-        return self.target.dot(self, matrix)
+        return self.program.dot(self, matrix)
 
     def __getitem__(self, place: int) -> Block:
-        return self.target.pick(self, place)
+        return self.program.pick(self, place)
 
     def sum(self) -> Block:
-        return self.target.reduce("add", self)
+        return self.program.reduce("add", self)
 
     def max(self) -> Block:
-        return self.target.reduce("max", self)
+        return self.program.reduce("max", self)
 
     def min(self) -> Block:
-        return self.target.reduce("min", self)
+        return self.program.reduce("min", self)
 
     def exp(self) -> Block:
-        """Of numbers that are not positive."""
-        return self.target.apply("exp", self)
+        """The exponential of numbers that are not positive."""
+        return self.program.apply("exp", self)
 
     def log(self) -> Block:
-        """Of positive numbers."""
-        return self.target.apply("log", self)
+        """The logarithm of positive numbers."""
+        return self.program.apply("log", self)
 
     def at_least(self, low: Operand) -> Block:
-        return self.target.apply("max", self, low)
+        return self.program.apply("max", self, low)
 
     def clip(self, low: Operand, high: Operand) -> Block:
-        return self.target.apply("min", self.at_least(low), high)
+        return self.program.apply("min", self.at_least(low), high)
 
     def is_missing(self) -> Block:
-        return self.target.apply("missing", self)
+        return self.program.apply("missing", self)
 
     def choose(self, if_true: Operand, otherwise: Operand) -> Block:
-        return self.target.apply("where", self, if_true, otherwise)
+        return self.program.apply("where", self, if_true, otherwise)
 
 
-class Target(ABC):
+class AnswerTables(NamedTuple):
+    """Tables whose index has bit i set where the value of question i lies in its range."""
+
+    values: list[Block]  # each is one whole number from 0 to 255
+    asked: Array  # (n_tables, 6): the position in `values` that each question is about
+    ranges: Array  # (n_tables, 6, 2): the least and the greatest value that answer yes
+    cells: Floats  # (n_tables, 64, n_classes)
+
+
+class CodedColumn(NamedTuple):
+    """A column that trees split by sets of codes."""
+
+    code: Code
+    sets: Array  # (n_sets, n_codes): whether each code goes right, that of a missing cell too
+
+
+class Forest(NamedTuple):
+    """Trees that each have a split, and what they read of a row.
+
+    A split whose entry in `sets` is -1 compares one of `numbers` with its threshold. Any other
+    looks a code up in that set of one of the `coded` columns. `inputs` says which one it reads.
+    """
+
+    trees: Trees
+    numbers: Block | None
+    coded: list[CodedColumn]
+    inputs: Array  # (n_splits,)
+    sets: Array  # (n_splits,)
+
+
+class Program(ABC):
     """An engine's program, as it is being built. A place is a position in a served row."""
 
     def __init__(self) -> None:
         self._conditions: list[Block] = []
 
-    def require(self, condition: Block) -> None:
-        """Refuse the rows in which any part of `condition` fails."""
+    def require(self, condition: Block, fault: Fault = Fault.BAD_CELL) -> None:
+        """Refuse the rows in which any part of `condition` fails. Only C reports the `fault`."""
         self._conditions.append(self.reduce("and", condition))
+
+    def require_either(self, usual: Block, rare: Callable[[], Block]) -> None:
+        """Refuse the rows in which both fail. An engine may skip `rare` where `usual` holds."""
+        self.require(usual | rare())
 
     def require_within(self, values: Block, low: float, high: float) -> None:
         self.require(values < np.nextafter(high, np.inf))
@@ -121,7 +160,7 @@ class Target(ABC):
         return Block(self, self._apply(operation, blocks), max(block.width for block in blocks))
 
     def combine(self, operation: Operation, blocks: Sequence[Block]) -> Block:
-        """Such as their sum."""
+        """Apply the operation to the blocks from left to right, as for their sum."""
         total = blocks[0]
         for block in blocks[1:]:
             total = self.apply(operation, total, block)
@@ -136,7 +175,7 @@ class Target(ABC):
 
     @abstractmethod
     def numbers(self, places: Sequence[int]) -> Block:
-        """These inputs, with times in seconds."""
+        """Read these places of the row as numbers, with times in seconds."""
 
     @abstractmethod
     def match(self, place: int, categories: Array, has_unseen_code: bool = False) -> Code:
@@ -150,8 +189,12 @@ class Target(ABC):
         """How many `edges` are at most the value. A missing one gets one more than them all."""
 
     @abstractmethod
-    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
-        """With bit i set where `values[i]` lies between the two ends of `ranges[i]`, or at one."""
+    def sum_tables(self, tables: AnswerTables) -> Block:
+        """The sum of one cell from each table, for each class."""
+
+    @abstractmethod
+    def sum_leaves(self, forest: Forest) -> Block:
+        """The sum of one leaf from each tree, for each class, without the base."""
 
     @abstractmethod
     def gather(self, table: Floats, codes: Sequence[Code]) -> Block:
@@ -168,4 +211,4 @@ class Target(ABC):
 
     @abstractmethod
     def join(self, blocks: Sequence[Block]) -> Block:
-        """Side by side."""
+        """Put the blocks side by side."""
