@@ -1,97 +1,38 @@
 """Costs and priors on top of anyone's classifier."""
 
+import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
-from .._costs.table import CostTable
-from .._decision.posteriors import prior_factors
-from .._decision.priors import read_priors
-from .._decision.proba import Proba
+from .._costs.types import CostOrFunction
 from .._inputs.alignment import check_aligned
-from .._inputs.frames import frame_names, is_frame
+from .._inputs.frames import frame_names, is_frame, pandas_index
 from .._inputs.labels import positions_of, read_classes, read_target, spread
-from .._inputs.messages import collecting, one_warning
-from .._inputs.table import Table
-from .._kernels import prediction
-from .._kernels.types import Floats
-from .._rules.decider import posterior_rule_of, source_of
-from .._rules.estimator import UNCHANGED, clone
-from .._rules.foreign import (
-    are_positions,
-    find_trained,
-    own_copy,
-    receivers,
-    trained_names,
-)
-from .._rules.formula_source import FormulaSource
-from .._rules.inputs import TrainedInputs
-from .._rules.rule import Rule
-from .._rules.run import run
-from .agreement import CLEAR, GROSS, IF_WEIGHTED, Labelled, far_from_shares, is_worthwhile, log_loss
+from .._inputs.messages import one_warning
+from .._inputs.options import PriorsLike
+from .._kernels.types import Array, Floats
+from .._rules.decider import Decider
+from .._rules.estimator import clone
+from .._rules.foreign import own_copy
+from .agreement import Labelled
 from .base.classifier import Classifier
-from .base.fitted import Fitted
-from .reweighting import find_reweighting, only_balances
+from .reweighting import only_balances
+from .wrapper_fit import FittedWrapper, Misfit, check_undoing, checked, own_proba
 
-PROBA_NAME = "the estimator's probabilities"
-STORED = ("classes", "class_weights", "function_actions", "estimator")
-STORED_SINCE_FORMAT_3 = ("fit_names", "weighted_priors", "misfit")
-
-
-@dataclass(frozen=True, eq=False)
-class FittedWrapper(Fitted):
-    estimator: Any
-    fit_names: tuple[Any, ...] | None = None  # of the columns of the X that it was fitted on
-    weighted_priors: Floats | None = None  # what the estimator's class weights made of the shares
-    misfit: str | None = None  # how its probabilities miss the shares, if that did no harm in fit
-
-    @cached_property
-    def train_priors(self) -> Floats:
-        if self.params.train_priors is None:
-            if self.weighted_priors is not None:
-                return self.weighted_priors
-            return np.asarray(self.class_weights / self.class_weights.sum())
-        return read_priors(self.params.train_priors, self.classes.tolist(), "train_priors")
-
-    @cached_property
-    def trained_names(self) -> list[Any] | None:
-        """None if they are not known, or if the estimator checks them itself."""
-        names = trained_names(self.estimator)
-        is_from_sklearn = type(self.estimator).__module__.startswith("sklearn.")
-        if names is not None and is_from_sklearn and receivers(self.estimator) == [self.estimator]:
-            return None
-        if self.fit_names and (names is None or None in find_trained(names, self.fit_names)):
-            return list(self.fit_names) if names is None or are_positions(names) else names
-        return names
-
-    @cached_property
-    def source_rule(self) -> Rule:
-        """It gives the estimator's own probabilities."""
-        source = source_of(self.estimator, "estimator")
-        if isinstance(source, FormulaSource):
-            inputs = posterior_rule_of(self.estimator).inputs
-        else:
-            by_name = all(hasattr(part, "transformers_") for part in receivers(self.estimator))
-            inputs = TrainedInputs(trained=self.trained_names, picks_by_name=by_name)
-        return Rule(inputs, source, CostTable(self.classes, self.classes))
-
-    @cached_property
-    def factors(self) -> Floats | None:
-        stated = self.params.priors, self.params.train_priors, self.weighted_priors
-        if all(priors is None for priors in stated):
-            return None
-        return prior_factors(self.train_priors, self.priors, self.classes.tolist())
-
-    def check_priors_can_move(self) -> None:
-        """Raise now if no factors lead from the priors of training to those of deciding."""
-        self.factors  # noqa: B018
-
-    @cached_property
-    def posterior_rule(self) -> Rule:
-        return self.source_rule.shifted(self.factors)
+N_FOLDS = 3
+STORED = (
+    "classes",
+    "class_weights",
+    "function_actions",
+    "estimator",
+    "fit_names",
+    "weighted_priors",
+    "misfit",
+)
 
 
 class MinRiskClassifier(Classifier[FittedWrapper]):
@@ -120,7 +61,12 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
     _priors_params = ("priors", "train_priors")
 
     def __init__(
-        self, estimator: Any, *, cost: Any = None, priors: Any = None, train_priors: Any = None
+        self,
+        estimator: Any,
+        *,
+        cost: CostOrFunction | None = None,
+        priors: PriorsLike | None = None,
+        train_priors: PriorsLike | None = None,
     ) -> None:
         self.estimator, self.cost = estimator, cost
         self.priors, self.train_priors = priors, train_priors
@@ -172,28 +118,18 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         totals = ones if target.weights is None else target.weights.astype(np.float64)
         rows = Labelled(np.take(places, target.codes), totals, ones)
         if self.train_priors is None and not is_balanced:
-            fitted = _checked(fitted, X, rows)
+            fitted = checked(fitted, X, rows, partial(_held_out, fitted, X, y, fit_params, rows))
         else:
-            _check_undoing(fitted, X, rows)
+            check_undoing(fitted, X, rows)
         self._fitted = fitted
         return self
-
-    def replace(self, *, cost: Any = UNCHANGED, priors: Any = UNCHANGED) -> Self:
-        """A fitted copy with another `cost` or other `priors`. Nothing is refitted.
-
-        >>> from sklearn.linear_model import LogisticRegression
-        >>> model = minrisk.MinRiskClassifier(LogisticRegression()).fit([[0], [9]], ["a", "b"])
-        >>> model.replace(priors={"a": 0.999, "b": 0.001}).predict([[8]]).tolist()
-        ['a']
-        """
-        if (misfit := self._require_fit().misfit) and self.train_priors is None:
-            raise _misfit_error(misfit)
-        return super().replace(cost=cost, priors=priors)
 
     @property
     def estimator_(self) -> Any:
         """The fitted copy of the estimator."""
-        return self._require_fit().estimator
+        estimator = self._require_fit().estimator
+        # The rule holds a minrisk model's formula, which a new fit of it would not reach.
+        return copy.copy(estimator) if isinstance(estimator, Decider) else estimator
 
     @property
     def n_features_in_(self) -> int:
@@ -223,88 +159,51 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        return self._state(
-            self._fitted
-            and {part: getattr(self._fitted, part) for part in (*STORED, *STORED_SINCE_FORMAT_3)}
-        )
+        if (fitted := self._fitted) is None:
+            return self._state(None)
+        stored = {part: getattr(fitted, part) for part in STORED}
+        return self._state(stored | {"misfit": fitted.misfit and tuple(fitted.misfit)})
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         if (stored := self._restore_attributes(state)) is not None:
-            parts = [stored[part] for part in STORED]
-            parts += [stored.get(part) for part in STORED_SINCE_FORMAT_3]
-            self._fitted = FittedWrapper(self._unfitted(), *parts)
+            parts = {part: stored[part] for part in STORED}
+            parts["misfit"] = stored["misfit"] and Misfit(*stored["misfit"])
+            self._fitted = FittedWrapper(self._unfitted(), **parts)
 
 
-def _own_proba(fitted: FittedWrapper, X: Any) -> Floats:
-    with collecting([]):
-        return run(fitted.source_rule, X, prediction.PROBA)
+def _held_out(
+    fitted: FittedWrapper, X: Any, y: Any, fit_params: dict[str, Any], rows: Labelled
+) -> Floats | None:
+    """Each row's probabilities from a copy of the estimator that was fitted on other rows.
+
+    None if the estimator is frozen, or if a class has too few rows to spare one.
+    """
+    estimator, truth = fitted.params.estimator, rows.truth
+    counts = np.bincount(truth, rows.weights > 0, len(fitted.classes))
+    if clone(estimator) is estimator or counts.min() < N_FOLDS:
+        return None
+    folds, proba = np.empty(len(truth), np.intp), np.empty((len(truth), len(counts)))
+    folds[np.lexsort((rows.weights > 0, truth))] = np.arange(len(truth)) % N_FOLDS
+    for fold in range(N_FOLDS):
+        kept, left_out = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        params = {
+            name: _take_rows(value, kept) if _is_per_row(value, len(truth)) else value
+            for name, value in fit_params.items()
+        }
+        twin = clone(estimator)
+        twin.fit(_take_rows(X, kept), _take_rows(y, kept), **params)
+        proba[left_out] = own_proba(replace(fitted, estimator=twin), _take_rows(X, left_out))
+    return proba
 
 
-def _checked(fitted: FittedWrapper, X: Any, rows: Labelled) -> FittedWrapper:
-    """Hold the estimator's probabilities against the class shares that they are taken to be for."""
-    classes, shares, proba = fitted.classes, fitted.train_priors, _own_proba(fitted, X)
-    setting = find_reweighting(fitted.estimator)
-    weighted = None if setting is None else setting.priors(classes, shares)
-    can_undo = weighted is not None and weighted.all()
-    if weighted is not None and can_undo and far_from_shares(proba, rows, classes, IF_WEIGHTED):
-        undone = _shifted(proba, shares / weighted)
-        # A tree that fits its rows closely follows its weights less than they say.
-        is_better = log_loss(undone, rows) < log_loss(proba, rows)
-        if is_better and not far_from_shares(undone, rows, classes):
-            return replace(fitted, weighted_priors=weighted)
-    margin = CLEAR if setting is None or can_undo else IF_WEIGHTED
-    if (misfit := far_from_shares(proba, rows, classes, margin)) is None:
-        return fitted
-    if setting is not None:
-        misfit = f"has {setting} and {misfit}"
-    if fitted.params.priors is None and not _is_costly(fitted, X, proba, rows):
-        return replace(fitted, misfit=misfit)
-    raise _undoing_error(misfit) if can_undo else _misfit_error(misfit)
+def _is_per_row(value: Any, n_rows: int) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str) and len(value) == n_rows
 
 
-def _check_undoing(fitted: FittedWrapper, X: Any, rows: Labelled) -> None:
-    """Refuse to move from training priors that the estimator's probabilities do not follow."""
-    old, shares = fitted.train_priors, rows.shares(len(fitted.classes))
-    if np.allclose(old, shares, rtol=0.2):
-        return
-    undone = _shifted(_own_proba(fitted, X), shares / np.where(old > 0, old, 1))
-    if misfit := far_from_shares(undone, rows, fitted.classes, GROSS):
-        raise _undoing_error(f"with its weights undone {misfit}")
-
-
-def _is_costly(fitted: FittedWrapper, X: Any, proba: Floats, rows: Labelled) -> bool:
-    """Whether moving the probabilities to the class shares would clearly cut the cost."""
-    try:
-        costs = fitted.costs_for(X)
-    except ValueError:  # scikit-learn numbered the labels, and wants only the probabilities
-        return True
-    moved, shares = proba, rows.shares(len(fitted.classes))
-    for _ in range(30):  # iterative proportional fitting
-        means = np.average(moved, axis=0, weights=rows.weights)
-        moved = _shifted(moved, shares / np.where(means > 0, means, 1))
-    before, after = (
-        costs.mean_paid(rows.truth, Proba(Table(p), costs).choices(), rows.weights)
-        for p in (proba, moved)
-    )
-    return is_worthwhile(before, after)
-
-
-def _shifted(proba: Floats, factors: Floats) -> Floats:
-    odds = proba * np.maximum(factors, 1e-12)
-    return np.asarray(odds / odds.sum(axis=1, keepdims=True))
-
-
-def _misfit_error(misfit: str) -> ValueError:
-    return ValueError(
-        f"the estimator {misfit}. Give the class shares behind its probabilities in train_priors, "
-        'such as "uniform" after balanced weights. If weights are not the cause, wrap it in '
-        "scikit-learn's CalibratedClassifierCV"
-    )
-
-
-def _undoing_error(misfit: str) -> ValueError:
-    return ValueError(
-        f"the estimator {misfit}. It follows its weights too loosely for train_priors to undo "
-        "them. Train it without class weights, since the cost does their job, or wrap it in "
-        "scikit-learn's CalibratedClassifierCV"
-    )
+def _take_rows(values: Any, rows: Array) -> Any:
+    """These rows of a frame, a series, an array, a sparse matrix or a list."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows]
+    if pandas_index(values) is not None or type(values).__module__.startswith("pyarrow"):
+        return values.take(rows)
+    return values.tocsr()[rows] if hasattr(values, "tocsr") else values[rows]

@@ -3,14 +3,15 @@
 import copy
 from typing import Any
 
-from .._costs.cost import columns_read, fixed_cost, table_of
+from .._costs.cost import Cost, columns_read, fixed_cost, table_of
+from .._costs.table import CostTable
 from .._decision.priors import plain_priors, read_priors
 from .._inputs.messages import show, show_all
 from .._limits.caps import read_confidence
 from .._limits.limit import Limit, columns_of, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
 from .._rules.inputs import Inputs, PickedInputs
-from .._rules.sources import ClassifierSource
+from .._rules.sources import ClassifierSource, ColumnSource, Source
 from .calibration import METHODS
 from .fitted import FittedPolicy
 from .source import find_source
@@ -36,7 +37,7 @@ def bare_policy(
     limits, priors = params["limits"], params["priors"]
     is_inherited = params["cost"] is None and isinstance(params["source"], OwnClassifier)
     cost = fixed_cost(params["source"].cost if is_inherited else params["cost"])
-    if cost is None or table_of(cost, source.classes).has_arrays:
+    if cost is None or _laid_out(cost, source).has_arrays:
         raise TypeError(
             "a policy's cost cannot be a function or hold vectors. Put those in X, and read them "
             "with minrisk.col"
@@ -61,6 +62,20 @@ def bare_policy(
     takes_anything = isinstance(source, ClassifierSource) and params["features"] is None
     inputs = _picked(Inputs(names, n_columns), source_keys, users, takes_anything)
     return FittedPolicy(inputs, source, cost, limits, shares)
+
+
+def _laid_out(cost: Cost, source: Source) -> CostTable:
+    """The cost for the source's classes. An error says how to name classes that are numbered."""
+    try:
+        return table_of(cost, source.classes)
+    except ValueError as error:
+        is_numbered = source.classes.tolist() == list(range(len(source.classes)))
+        if isinstance(source, ColumnSource) or not is_numbered or "not one of" not in str(error):
+            raise
+        raise ValueError(
+            f"{error}. Key the cost by those numbers, or name the classes of a booster with "
+            "minrisk.import_model(source, classes=[...]), in the order of their numbers"
+        ) from None
 
 
 def _read_limits(given: Any) -> tuple[Limit, ...]:
