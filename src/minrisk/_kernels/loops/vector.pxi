@@ -56,6 +56,29 @@ cdef extern from "quad.h" nogil:
     void q_unzip(quad, quad, quad*)
     void add_pair(float*, const float*)
 
+cdef extern from "singles.h" nogil:
+    enum: SINGLE_LANES
+    ctypedef struct singles:
+        pass
+    singles s_load(const float*)
+    singles s_load_double(const double*)
+    void s_store(float*, singles)
+    singles s_fill(float)
+    singles s_add(singles, singles)
+    singles s_sub(singles, singles)
+    singles s_mul(singles, singles)
+    singles s_fma(singles, singles, singles)
+    singles s_max(singles, singles)
+    singles s_min(singles, singles)
+    singles s_or(singles, singles)
+    singles s_if_less(singles, singles, singles, singles)
+    singles s_to_exponent(singles)
+    unsigned s_signs(singles)
+    unsigned s_at_most(singles, singles)
+    float s_greatest(singles)
+    float s_total(singles)
+    int first_lane(unsigned)
+
 cdef extern from "bytes.h" nogil:
     enum: BYTE_LANES
     ctypedef struct octets:
@@ -144,3 +167,37 @@ cdef inline vec v_exp(vec x) noexcept nogil:
     odd = v_fma(square, odd, v_fill(1 / 6.0))
     cdef vec series = v_add(v_fill(1), v_fma(square, v_fma(r, odd, even), r))
     return v_keep(in_range, v_mul(series, v_to_exponent(biased)))
+
+
+cdef inline singles s_load_real(const cython.floating* source) noexcept nogil:
+    if cython.floating is float:
+        return s_load(source)
+    else:
+        return s_load_double(source)
+
+
+cdef inline void s_add_to(float* target, singles x) noexcept nogil:
+    s_store(target, s_add(s_load(target), x))
+
+
+cdef float[16] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
+
+
+cdef inline singles s_keep_last(singles x, Py_ssize_t count) noexcept nogil:
+    """The last `count` lanes, with 0 in the others."""
+    return s_if_less(s_load(LANE_NUMBERS), s_fill(SINGLE_LANES - count), s_fill(0), x)
+
+
+cdef double S_EXP_ERROR = 1.5e-5  # relative, with the rounding of its argument
+
+
+cdef inline singles s_exp(singles x) noexcept nogil:
+    """A rough exp(x) for x up to about 0, by the steps of `v_exp`. It is never below 6e-26."""
+    x = s_max(s_fill(-58), x)
+    cdef singles rounder = s_fill(12582912 + 127)
+    cdef singles biased = s_fma(x, s_fill(1.44269504), rounder)
+    cdef singles r = s_fma(s_sub(biased, rounder), s_fill(-0.693147181), x)
+    cdef singles series = s_fma(r, s_fill(1 / 120.0), s_fill(1 / 24.0))
+    series = s_fma(r, s_fma(r, series, s_fill(1 / 6.0)), s_fill(0.5))
+    series = s_fma(r, s_fma(r, series, s_fill(1)), s_fill(1))
+    return s_mul(series, s_to_exponent(biased))

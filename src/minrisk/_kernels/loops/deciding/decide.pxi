@@ -1,5 +1,7 @@
 # Conditional risks, and the action of least risk.
 
+include "rounded.pxi"
+
 cdef double LARGEST = 1e300  # so that a sum of costs cannot overflow into a forbidden action
 LARGEST_COST = LARGEST
 
@@ -44,6 +46,7 @@ cdef class Costs:
     cdef int32_t* classes
     cdef int32_t* actions
     cdef Rows vectors
+    cdef RoundedCosts rounded  # usable only for many classes, and no such cells
 
     def __cinit__(
         self, matrix, list cells not None, list vectors not None, bint after_zero_one=False
@@ -71,6 +74,19 @@ cdef class Costs:
                 raise ValueError("a cell lies outside the cost matrix")
             self.classes[c], self.actions[c] = k, a
         self.vectors = Rows(vectors) if vectors else None
+        if self.n_classes >= LEAST_SCREENED_CLASSES and not self.n_cells:
+            round_costs(
+                &self.rounded,
+                self.arena,
+                self.matrix,
+                self.n_classes,
+                self.n_actions - self.n_implicit,
+                after_zero_one,
+            )
+
+    cdef inline double row_effort(self) noexcept:
+        cdef Py_ssize_t n_listed = self.n_actions - self.n_implicit
+        return self.n_classes * n_listed / 8.0 + 2 * (self.n_implicit + self.n_cells)
 
     cdef int check(self, Py_ssize_t n_classes, Py_ssize_t n_rows) except -1:
         if self.n_classes != n_classes or (self.n_vectors and self.vectors.n_rows != n_rows):
@@ -119,6 +135,11 @@ cdef class Costs:
         for c in range(self.n_cells):
             if proba[self.classes[c]] > 0:
                 risks[self.actions[c]] = INFINITY
+
+    cdef void weigh_panel(self, const double* proba, Py_ssize_t first, double* risks) noexcept nogil:
+        """`weigh_row` for the PANEL actions from `first` on. Only for a plain finite matrix."""
+        cdef const double* panel = self.panels + first * self.n_classes
+        multiply_row(proba, panel, self.zeros, self.n_classes, PANEL, risks + first)
 
 
 cdef inline void choose(

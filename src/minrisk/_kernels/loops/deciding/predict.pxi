@@ -10,12 +10,21 @@ cdef struct Tile:
     Workspace work
 
 
+cdef inline Py_ssize_t shortest_run(Rows proba, Costs costs) noexcept:
+    """Among the folded columns of both, or 0 if there are none."""
+    cdef Py_ssize_t ours = proba.shortest_run, theirs = 0
+    if costs is not None and costs.n_vectors:
+        theirs = costs.vectors.shortest_run
+    return min(ours, theirs) if ours and theirs else max(ours, theirs)
+
+
 @cython.final
 cdef class Prediction:
     """One call's work, which threads share by calling it on ranges of rows.
 
     `columns` are those that the pipeline's charges read. Decisions are written as items of
     `actions`, which holds no objects. For one column of probabilities, a 1-D `out` gets its class.
+    A 3-D `out` has the classes or actions on its middle axis, and the rows on the other two.
     """
 
     cdef Scorer scorer
@@ -26,11 +35,12 @@ cdef class Prediction:
     cdef const char* actions
     cdef char* target
     cdef Py_ssize_t n_outputs, first_output, item_size
+    cdef Py_ssize_t plane_size  # the last axis of a 3-D `out`, or 0
     cdef object arrays
     cdef Arena arena
     cdef uint8_t* unseen
     cdef readonly uint8_t has_new_group
-    cdef bint is_direct
+    cdef bint is_direct, has_long_runs
     cdef Direct direct
     cdef readonly double row_effort
 
@@ -64,6 +74,10 @@ cdef class Prediction:
             self.prepare_decisions(actions, out)
         else:
             self.target = <char*>doubles_of(out, rows.n_rows * self.n_outputs)
+            if cnp.PyArray_NDIM(out) == 3:
+                if cnp.PyArray_DIM(out, 1) != self.n_outputs:
+                    raise ValueError("the middle axis of the output has the wrong length")
+                self.plane_size = cnp.PyArray_DIM(out, 2)
 
     cdef int prepare_costs(self) except -1:
         cdef Costs costs = self.pipeline.costs
@@ -71,7 +85,7 @@ cdef class Prediction:
         self.n_outputs = self.pipeline.n_actions
         if costs is not None:
             costs.check(self.scorer.n_classes, self.rows.n_rows)
-            self.row_effort += costs.n_classes * costs.n_actions / 8.0 + 2 * costs.n_cells
+            self.row_effort += costs.row_effort()
         if self.pipeline.charges is not None:
             self.row_effort += self.pipeline.charges.effort
         if self.pipeline.n_columns and (
@@ -98,6 +112,7 @@ cdef class Prediction:
             self.direct.proba = (<Rows>self.rows).view
         if self.is_direct:
             self.row_effort = direct_effort(&self.direct)
+            self.has_long_runs = shortest_run(self.rows, costs) >= 4 * TILE
         return 0
 
     def unseen_columns(self):
@@ -112,9 +127,7 @@ cdef class Prediction:
         self.rows.check_range(start, stop)
         if self.is_direct:
             with nogil:
-                start = choose_directly(
-                    &self.direct, start, stop, self.actions, self.item_size, self.target
-                )
+                start = self.choose_by_runs(start, stop)
         if start == stop:
             return None
         cdef Arena arena = Arena()
@@ -145,6 +158,27 @@ cdef class Prediction:
                     break
                 tile.start += tile.count
         return (tile.start + tile.bad_row, fault) if fault else None
+
+    cdef Py_ssize_t choose_by_runs(self, Py_ssize_t start, Py_ssize_t stop) noexcept nogil:
+        """`choose_directly`, which reads each long run of a tensor in place."""
+        cdef Py_ssize_t count, done, size = self.item_size
+        cdef Strided proba[FEW_CLASSES]
+        cdef Strided prices[FEW_CELLS]
+        cdef Direct run
+        if not self.has_long_runs:
+            return choose_directly(&self.direct, start, stop, self.actions, size, self.target)
+        run = self.direct
+        while start < stop:
+            count = unfold(self.direct.proba, start, stop - start, proba)
+            count = unfold(self.direct.prices, start, count, prices)
+            run.proba = view_of(proba, run.proba.n_columns)
+            if run.prices.n_columns:
+                run.prices = view_of(prices, run.prices.n_columns)
+            done = choose_directly(&run, 0, count, self.actions, size, self.target + start * size)
+            start += done
+            if done < count:
+                break
+        return start
 
     cdef inline Fault run_tile(self, Tile* tile) noexcept nogil:
         cdef Fault fault = NO_FAULT
@@ -212,10 +246,14 @@ cdef class Prediction:
     cdef void write(self, Tile* tile) noexcept nogil:
         cdef int32_t choices[TILE]
         cdef Py_ssize_t n = self.n_outputs
+        cdef double* target = <double*>self.target
         cdef double* results = tile.scores + self.first_output * TILE
         if self.output != DECISIONS:
             results = tile.risks if self.output == RISKS else results
-            store_rows(results, n, tile.count, <double*>self.target + tile.start * n)
+            if self.plane_size:
+                store_planes(results, n, tile.start, tile.count, self.plane_size, target)
+            else:
+                store_rows(results, n, tile.count, target + tile.start * n)
             return
         if not self.pipeline.takes_likeliest:
             choose(tile.risks, n, False, choices)

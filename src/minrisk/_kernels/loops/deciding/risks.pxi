@@ -1,12 +1,23 @@
 # Mean risks, added up as the rows are read. Each function adds rows start..stop to `totals`.
 
+cdef struct RiskMemory:
+    double* proba
+    double* risks
+    const double* log_priors  # zeros
+    double weights[TILE]
+    int64_t taken[TILE]
+    Py_ssize_t bad_row
+
+
 @cython.final
 cdef class RiskSum:
-    """Of the actions `taken`, by position, or else of the best; perhaps less that of the best."""
+    """The weighted sum of the risks of the actions `taken`, by position, or else of the best ones.
 
-    cdef GivenProbabilities given
-    cdef Rows rows, weights
-    cdef object taken
+    `given` reads probabilities or logits. With `less_least`, each row's least risk is taken off.
+    """
+
+    cdef Scorer given
+    cdef Rows rows, weights, taken
     cdef Costs costs
     cdef Summing goal
     cdef Py_ssize_t n_actions
@@ -16,7 +27,7 @@ cdef class RiskSum:
 
     def __cinit__(
         self,
-        GivenProbabilities given not None,
+        Scorer given not None,
         Rows rows not None,
         Costs costs,
         taken,
@@ -25,64 +36,126 @@ cdef class RiskSum:
         bint less_least,
     ):
         given.check(rows)
+        if not isinstance(given, (GivenProbabilities, GivenScores, GivenLogOdds)):
+            raise TypeError("a risk is summed from given probabilities or logits")
         self.given, self.rows, self.costs, self.n_actions = given, rows, costs, given.n_classes
         self.goal = Summing(NULL, NULL, scale, less_least, 0)
+        self.row_effort = 8 + given.n_classes * (6 if given.gives_probabilities else 12)
         if costs is not None:
             costs.check(given.n_classes, rows.n_rows)
             self.n_actions = costs.n_actions
+            self.row_effort += costs.row_effort()
         if taken is not None:
-            self.taken = np.require(taken, np.int64, "CA")
-            self.goal.taken = <const int64_t*>data_of(self.taken, cnp.NPY_INT64, rows.n_rows)
-        if weights is not None and len(weights) != rows.n_rows:
-            raise ValueError("the weights do not fit the rows")
+            self.taken = Rows([np.require(taken, np.int64, "CA") if taken.ndim == 1 else taken])
+            if self.taken.columns.dtype == INT64 and self.taken.columns.stride == sizeof(int64_t):
+                self.goal.taken = <const int64_t*>self.taken.columns.data
         self.weights = None if weights is None else Rows([weights])
-        self.is_direct = plan_direct(&self.direct, given, costs, False)
-        self.direct.proba = rows.view
-        self.row_effort = 8 + given.n_classes * (4 + self.n_actions / 8.0)
+        for column in (self.taken, self.weights):
+            if column is not None and column.n_rows != rows.n_rows:
+                raise ValueError("the actions or the weights do not fit the rows")
+        if given.gives_probabilities:
+            self.is_direct = plan_direct(&self.direct, <GivenProbabilities>given, costs, False)
+            self.direct.proba = rows.view
         if self.is_direct:
             self.row_effort = 1 + direct_effort(&self.direct)
 
     def add(self, Py_ssize_t start, Py_ssize_t stop, totals):
         """Return None, or (row, Fault). An action that is no position is OUT_OF_RANGE."""
-        cdef Py_ssize_t count, offset = 0, n = self.n_actions
+        cdef Py_ssize_t count
         cdef Fault fault = NO_FAULT
         cdef Summing goal = self.goal
         cdef Arena arena = Arena()
-        cdef Workspace work
+        cdef RiskMemory memory
         self.rows.check_range(start, stop)
         cdef double* total = doubles_of(totals, 1)
-        cdef double* proba = arena.doubles(self.given.width * TILE)
-        cdef double* risks = arena.doubles((self.n_actions + PANEL) * TILE)
-        cdef double* spare = arena.doubles(TILE)
+        memory.proba = arena.doubles(self.given.width * TILE)
+        memory.risks = arena.doubles((self.n_actions + PANEL) * TILE)
+        memory.log_priors = arena.doubles(self.given.width)
         cdef bint may_stretch = self.weights is None or all_plain(self.weights.view)
+        may_stretch &= self.taken is None or self.goal.taken != NULL
         with nogil:
             while self.is_direct and stop - start >= TILE:
                 count = run_length(&self.direct, may_stretch, stop - start)
-                self.point(&goal, start, count, spare)
+                self.point(&goal, start, count, &memory)
                 if not weigh_rows(&self.direct, &goal, start, count):
                     break
                 start += count
             while start < stop and not fault:
                 count = min(<Py_ssize_t>TILE, stop - start)
-                work.upcoming = self.rows.upcoming(start + TILE, TILE)
-                self.point(&goal, start, count, spare)
-                if not self.given.score_tile(self.rows, start, count, &work, proba):
-                    fault = BAD_CELL
-                    break
-                fault = weigh(self.costs, proba, n, start, count, &work.upcoming, risks, &offset)
-                if not fault:
-                    fault = add_tile(&goal, risks, self.n_actions, count)
-                start += 0 if fault else count
+                fault = self.add_rows(&goal, start, count, &memory)
+                if fault and self.weights is not None:
+                    fault = self.add_present_rows(&goal, start, count, &memory)
+                start += count
         total[0] += goal.total
-        return (start + offset, fault) if fault else None
+        return (memory.bad_row, fault) if fault else None
+
+    cdef Fault add_rows(
+        self, Summing* goal, Py_ssize_t start, Py_ssize_t count, RiskMemory* memory
+    ) noexcept nogil:
+        """Add up to a tile of rows, or nothing if there is a fault."""
+        cdef Py_ssize_t offset = 0, n_classes = self.given.n_classes
+        cdef Fault fault = NO_FAULT
+        cdef Workspace work
+        work.upcoming = self.rows.upcoming(start + TILE, TILE)
+        self.point(goal, start, count, memory)
+        if not self.given.score_tile(self.rows, start, count, &work, memory.proba):
+            fault = BAD_CELL
+        elif not self.given.gives_probabilities:
+            fault = self.normalise(count, memory, &work.upcoming, &offset)
+        if not fault:
+            fault = weigh(
+                self.costs, memory.proba, n_classes, start, count, &work.upcoming, memory.risks, &offset
+            )
+        memory.bad_row = start + offset
+        return fault if fault else add_tile(goal, memory.risks, self.n_actions, count)
+
+    cdef Fault normalise(
+        self, Py_ssize_t count, RiskMemory* memory, Upcoming* upcoming, Py_ssize_t* bad_row
+    ) noexcept nogil:
+        cdef Py_ssize_t i, n_classes = self.given.n_classes
+        cdef double best[TILE]
+        cdef bint may_forbid = self.costs is not None and self.costs.n_cells > 0
+        if not add_priors(memory.proba, memory.log_priors, n_classes, best):
+            for i in range(count):
+                if judge_scores(memory.proba + i, TILE, n_classes, False):
+                    bad_row[0] = i
+                    return IMPOSSIBLE
+        to_posteriors(memory.proba, best, n_classes, TIE, may_forbid, upcoming)
+        return NO_FAULT
+
+    cdef Fault add_present_rows(
+        self, Summing* goal, Py_ssize_t start, Py_ssize_t count, RiskMemory* memory
+    ) noexcept nogil:
+        """Add each stretch of a tile between its rows of weight 0, which may hold anything."""
+        cdef Py_ssize_t i, first = 0
+        cdef Fault fault = NO_FAULT
+        cdef double weights[TILE]
+        widen(self.weights.columns, start, count, weights)
+        for i in range(count + 1):
+            if i < count and weights[i] > 0:
+                continue
+            if first < i:
+                fault = self.add_rows(goal, start + first, i - first, memory)
+            if fault:
+                break
+            first = i + 1
+        return fault
 
     cdef inline void point(
-        self, Summing* goal, Py_ssize_t start, Py_ssize_t count, double* spare
+        self, Summing* goal, Py_ssize_t start, Py_ssize_t count, RiskMemory* memory
     ) noexcept nogil:
+        """Give the goal the actions and weights of these rows."""
+        cdef Py_ssize_t i
+        cdef double* positions = memory.weights  # before the weights need the room
         if self.goal.taken:
             goal.taken = self.goal.taken + start
+        elif self.taken is not None:
+            widen(self.taken.columns, start, count, positions)
+            for i in range(count):
+                memory.taken[i] = <int64_t>min(positions[i], <double>INT32_MAX)
+            goal.taken = memory.taken
         if self.weights is not None:
-            point_at(self.weights.view, start, count, spare, &goal.weights)
+            point_at(self.weights.view, start, count, memory.weights, &goal.weights)
 
 
 cdef Fault add_tile(

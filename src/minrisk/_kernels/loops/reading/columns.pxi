@@ -1,5 +1,7 @@
 # One column of any real dtype and stride, read as doubles.
 
+include "folding.pxi"
+
 ctypedef fused integer:
     int8_t
     uint8_t
@@ -21,14 +23,19 @@ ctypedef fused real:
     float
     double
 
-# The types up to INT64 are those of `integer`.
+# The types up to INT64 are those of `integer`. FLOAT16 is found only within a FOLDED column.
 cdef enum Dtype:
-    INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, FLOAT32, FLOAT64
+    INT8, UINT8, INT16, UINT16, INT32, UINT32, INT64, UINT64, FLOAT32, FLOAT64, FLOAT16, FOLDED
 
 cdef struct Strided:
     const char* data
     Py_ssize_t stride  # in bytes
     Dtype dtype
+
+# What the data of a FOLDED column points to. Only `widen` and `unfold` read such a column.
+cdef struct FoldedColumn:
+    Strided first_run
+    const Folding* folding
 
 
 cdef cnp.ndarray readable(cnp.ndarray array):
@@ -50,7 +57,7 @@ cdef Strided first_column(cnp.ndarray array) noexcept:
     column.data = cnp.PyArray_BYTES(array)
     column.stride = cnp.PyArray_STRIDE(array, 0)
     if cnp.PyArray_ISFLOAT(array):
-        column.dtype = FLOAT64 if size == 8 else FLOAT32
+        column.dtype = FLOAT64 if size == 8 else FLOAT32 if size == 4 else FLOAT16
     elif cnp.PyArray_ISSIGNED(array):
         column.dtype = INT8 if size == 1 else INT16 if size == 2 else INT32 if size == 4 else INT64
     else:
@@ -77,6 +84,43 @@ cdef inline void widen_from(
             out[i] = <double>(<const real*>(<const char*>source + i * stride))[0]
 
 
+cdef void widen_halves(
+    const char* first, Py_ssize_t stride, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t i
+    cdef uint32_t half, size, bits
+    cdef float x, subnormal
+    for i in range(count):
+        half = (<const uint16_t*>(first + i * stride))[0]
+        size = half & 0x7FFF
+        # The exponent's bias grows by 112, and that of infinity and NaN becomes all ones.
+        bits = (size << 13) + ((224 if size >= 0x7C00 else 112) << 23)
+        memcpy(&x, &bits, sizeof(x))
+        subnormal = <float>(<int32_t>size) * <float>(1 / 16777216.0)
+        x = subnormal if size < 0x400 else x
+        out[i] = -x if half >> 15 else x
+
+
+cdef inline Strided run_from(const FoldedColumn* column, Py_ssize_t row) noexcept nogil:
+    """The rest of the run that holds `row`, as a column that starts there."""
+    cdef Strided run = column.first_run
+    run.data += offset_of(column.folding, row)
+    return run
+
+
+cdef void widen_folded(
+    const FoldedColumn* column, Py_ssize_t start, Py_ssize_t count, double* out
+) noexcept nogil:
+    cdef Py_ssize_t length, done = 0
+    cdef Strided run
+    while done < count:
+        run = run_from(column, start + done)
+        length = min(count - done, left_in_run(column.folding, start + done))
+        fetch_column(&run, 2 * TILE, length)
+        widen(&run, 0, length, out + done)
+        done += length
+
+
 cdef void widen(
     const Strided* column, Py_ssize_t start, Py_ssize_t count, double* out
 ) noexcept nogil:
@@ -100,8 +144,12 @@ cdef void widen(
         widen_from(<const uint32_t*>first, stride, count, out)
     elif column.dtype == UINT16:
         widen_from(<const uint16_t*>first, stride, count, out)
-    else:
+    elif column.dtype == UINT8:
         widen_from(<const uint8_t*>first, stride, count, out)
+    elif column.dtype == FLOAT16:
+        widen_halves(first, stride, count, out)
+    else:
+        widen_folded(<const FoldedColumn*>column.data, start, count, out)
 
 
 cdef inline void fetch_column(

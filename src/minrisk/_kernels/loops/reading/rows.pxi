@@ -69,6 +69,27 @@ cdef void store_rows(
             out[i * n_columns + j] = tile[j * TILE + i]
 
 
+cdef void store_planes(
+    const double* tile,
+    Py_ssize_t n_columns,
+    Py_ssize_t start,
+    Py_ssize_t count,
+    Py_ssize_t plane_size,
+    double* out,
+) noexcept nogil:
+    """Write a tile's rows, numbered from `start`, to an array (any, n_columns, plane_size)."""
+    cdef Py_ssize_t i, j, within, length, done = 0
+    cdef double* first
+    while done < count:
+        within = (start + done) % plane_size
+        first = out + (start + done - within) * n_columns + within
+        length = min(count - done, plane_size - within)
+        for j in range(n_columns):
+            for i in range(length):
+                first[j * plane_size + i] = tile[j * TILE + done + i]
+        done += length
+
+
 cdef struct View:
     const Strided* columns
     Py_ssize_t n_columns
@@ -109,6 +130,33 @@ cdef bint load_packed(
     return True
 
 
+cdef Py_ssize_t unfold(
+    View view, Py_ssize_t start, Py_ssize_t most, Strided* columns
+) noexcept nogil:
+    """Fill ordinary columns that begin at row `start`, and return for how many rows they hold."""
+    cdef Py_ssize_t j
+    cdef const FoldedColumn* folded
+    for j in range(view.n_columns):
+        columns[j] = view.columns[j]
+        if columns[j].dtype == FOLDED:
+            folded = <const FoldedColumn*>columns[j].data
+            columns[j], most = run_from(folded, start), min(most, left_in_run(folded.folding, start))
+        else:
+            columns[j].data += start * columns[j].stride
+    return most
+
+
+cdef cnp.ndarray readable_tensor(cnp.ndarray array):
+    """As `readable`, but a network's float16 is read in place."""
+    if cnp.PyArray_TYPE(array) == cnp.NPY_FLOAT16 and cnp.PyArray_ISBEHAVED_RO(array):
+        return array
+    return readable(array)
+
+
+cdef enum:
+    LONG_RUN = 100 * TILE  # of a repeated pattern, once it is written out
+
+
 cdef class Source:
     """Rows of input, dense or sparse."""
 
@@ -127,51 +175,129 @@ cdef class Source:
 
 @cython.final
 cdef class Rows(Source):
-    """A view of a 2-D array, or of a list of 1-D arrays as columns.
+    """A view of an array whose last axis is the columns, or of a list of arrays as columns.
 
-    `chosen` picks some columns of a 2-D array, in any order.
+    Rows that lie along several axes are numbered in C order. `chosen` picks some columns of a 2-D
+    array, in any order.
     """
 
     cdef Strided* columns
     cdef View view
     cdef bint row_major
-    cdef object arrays
+    cdef list arrays
+    cdef Arena arena  # for folded columns
+    cdef Py_ssize_t shortest_run  # of those, or 0 if there are none
+    cdef bint has_adjacent_runs  # the columns are those of one folded array, side by side
 
     def __cinit__(self, source, tuple chosen=None):
-        cdef Py_ssize_t j, position
-        cdef cnp.ndarray array
-        cdef bint is_matrix = not isinstance(source, list)
-        self.arrays = [readable(<cnp.ndarray?>part) for part in ([source] if is_matrix else source)]
-        array = self.arrays[0]
-        if is_matrix and cnp.PyArray_NDIM(array) != 2:
+        cdef bint is_list = isinstance(source, list)
+        self.arrays = []
+        if not is_list and cnp.PyArray_NDIM(<cnp.ndarray?>source) < 2:
             raise ValueError("a matrix must be 2-D")
-        self.n_rows = len(array)
-        self.n_columns = cnp.PyArray_DIM(array, 1) if is_matrix else len(source)
-        if chosen is not None:
-            self.n_columns = len(chosen)
-        self.row_size = self.n_columns
-        self.columns = <Strided*>calloc(<size_t>self.n_columns + 1, sizeof(Strided))
+        if chosen is not None and (is_list or cnp.PyArray_NDIM(source) != 2):
+            raise ValueError("only the columns of a matrix can be chosen")
+        if is_list:
+            self.read_list(source)
+        elif cnp.PyArray_NDIM(source) == 2:
+            self.read_matrix(readable(source), chosen)
+        else:
+            self.read_tensor(readable_tensor(source))
+        self.view = view_of(self.columns, self.n_columns)
+
+    cdef int allocate(self, Py_ssize_t n_rows, Py_ssize_t n_columns) except -1:
+        self.n_rows, self.n_columns, self.row_size = n_rows, n_columns, n_columns
+        self.columns = <Strided*>calloc(<size_t>n_columns + 1, sizeof(Strided))
         if not self.columns:
             raise MemoryError()
-        if chosen is not None:
-            for j in range(self.n_columns):
-                position = chosen[j]
-                if not (is_matrix and 0 <= position < cnp.PyArray_DIM(array, 1)):
-                    raise ValueError("a chosen column does not exist")
-                self.columns[j] = first_column(array)
-                self.columns[j].data += position * cnp.PyArray_STRIDE(array, 1)
-        elif is_matrix:
-            self.columns[0] = first_column(array)
-            for j in range(1, self.n_columns):
-                self.columns[j] = self.columns[0]
-                self.columns[j].data += j * cnp.PyArray_STRIDE(array, 1)
-            self.row_major = cnp.PyArray_IS_C_CONTIGUOUS(array)
+        return 0
+
+    cdef int read_matrix(self, cnp.ndarray array, tuple chosen) except -1:
+        cdef Py_ssize_t j, position, width = cnp.PyArray_DIM(array, 1)
+        cdef Strided first = first_column(array)
+        self.arrays.append(array)
+        self.allocate(cnp.PyArray_DIM(array, 0), width if chosen is None else len(chosen))
+        self.row_major = chosen is None and cnp.PyArray_IS_C_CONTIGUOUS(array)
+        for j in range(self.n_columns):
+            position = j if chosen is None else chosen[j]
+            if not 0 <= position < width:
+                raise ValueError("a chosen column does not exist")
+            self.columns[j] = first
+            self.columns[j].data += position * cnp.PyArray_STRIDE(array, 1)
+        return 0
+
+    cdef int read_tensor(self, cnp.ndarray array) except -1:
+        cdef Py_ssize_t j
+        cdef int last = cnp.PyArray_NDIM(array) - 1
+        cdef Folding* folding = self.new_folding()
+        cdef Strided first = first_column(array)
+        cdef Py_ssize_t step = cnp.PyArray_STRIDE(array, last)
+        self.arrays.append(array)
+        self.allocate(fold(array, last, folding), cnp.PyArray_DIM(array, last))
+        cdef FoldedColumn* folded = <FoldedColumn*>self.arena.take(
+            self.n_columns * sizeof(FoldedColumn)
+        )
+        for j in range(self.n_columns):
+            self.columns[j] = self.column_along(first, folding, folded + j)
+            first.data = <const char*>(<size_t>first.data + step)
+        if self.shortest_run:
+            self.has_adjacent_runs = first.dtype in (FLOAT32, FLOAT64) and step == array.itemsize
         else:
-            for j, array in enumerate(self.arrays):
-                if cnp.PyArray_NDIM(array) != 1 or len(array) != self.n_rows:
-                    raise ValueError("columns must be 1-D and equally long")
+            self.row_major = cnp.PyArray_IS_C_CONTIGUOUS(array)
+        return 0
+
+    cdef int read_list(self, list arrays) except -1:
+        cdef Py_ssize_t j
+        cdef cnp.ndarray array
+        if not arrays:
+            raise ValueError("there must be a column")
+        self.allocate(cnp.PyArray_SIZE(<cnp.ndarray?>arrays[0]), len(arrays))
+        for j in range(self.n_columns):
+            array = <cnp.ndarray?>arrays[j]
+            if array is None or not cnp.PyArray_NDIM(array) or cnp.PyArray_SIZE(array) != self.n_rows:
+                raise ValueError("columns must be equally long")
+            if j and array is arrays[j - 1]:  # such as one price for every class
+                self.columns[j] = self.columns[j - 1]
+            elif cnp.PyArray_NDIM(array) == 1:
+                array = readable(array)
+                self.arrays.append(array)
                 self.columns[j] = first_column(array)
-        self.view = view_of(self.columns, self.n_columns)
+            else:
+                self.columns[j] = self.read_folded(readable_tensor(array))
+        return 0
+
+    cdef Strided read_folded(self, cnp.ndarray array) except *:
+        """All the cells of an array as one column."""
+        cdef Folding* folding = self.new_folding()
+        fold(array, cnp.PyArray_NDIM(array), folding)
+        cdef Py_ssize_t last = folding.n_axes - 1, period = LONG_RUN
+        if self.n_rows and folding.strides[last] == 0:
+            period = self.n_rows // folding.lengths[last]
+        # A short pattern that repeats, such as a cost for each label, is read faster in long runs.
+        if period < LONG_RUN // 2:
+            pattern = array.flat[:period].astype(np.float64)
+            array = np.tile(pattern, min(LONG_RUN // period, folding.lengths[last]))
+            folding.n_axes, folding.strides[0], folding.strides[1] = 2, sizeof(double), 0
+            folding.lengths[0], folding.lengths[1] = len(array), self.n_rows // len(array) + 1
+        self.arrays.append(array)
+        cdef FoldedColumn* folded = <FoldedColumn*>self.arena.take(sizeof(FoldedColumn))
+        return self.column_along(first_column(array), folding, folded)
+
+    cdef Folding* new_folding(self) except NULL:
+        if self.arena is None:
+            self.arena = Arena()
+        return <Folding*>self.arena.take(sizeof(Folding))
+
+    cdef Strided column_along(
+        self, Strided first, const Folding* folding, FoldedColumn* folded
+    ) noexcept:
+        """The column that starts at `first`: an ordinary one if possible, else one in `folded`."""
+        first.stride = folding.strides[0]
+        if folding.n_axes == 1 and first.dtype != FLOAT16:
+            return first
+        folded.first_run, folded.folding = first, folding
+        if not 0 < self.shortest_run <= folding.lengths[0]:
+            self.shortest_run = folding.lengths[0]
+        return Strided(<const char*>folded, 0, FOLDED)
 
     def __dealloc__(self):
         free(self.columns)
@@ -186,6 +312,9 @@ cdef class Rows(Source):
         self, Py_ssize_t start, Py_ssize_t count, const double* centre, double* tile
     ) noexcept nogil:
         """Load every column if that is cheaper than one at a time, and say whether it was."""
+        cdef Strided run
+        if self.has_adjacent_runs and unfold(View(self.columns, 1, False), start, count, &run) == count:
+            return load_packed(View(&run, self.n_columns, True), 0, count, centre, tile)
         return load_packed(self.view, start, count, centre, tile)
 
     cdef inline void load_one(

@@ -83,6 +83,31 @@ cdef class GivenScores(Scorer):
 
 
 @cython.final
+cdef class GivenLogOdds(Scorer):
+    """One column: the log-odds of the class `positive` against the other. They may be infinite."""
+
+    cdef Py_ssize_t positive
+
+    def __init__(self, Py_ssize_t positive):
+        if not 0 <= positive <= 1:
+            raise ValueError("the positive class is not one of two")
+        self.prepare(1, 2, 1)
+        self.n_values, self.positive = 0, positive
+
+    cdef bint score_tile(
+        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+    ) noexcept nogil:
+        cdef Py_ssize_t i
+        cdef vec odds, zero = v_fill(0)
+        load_column((<Rows>rows).columns, start, count, scores)
+        for i from 0 <= i < TILE by LANES:  # the likelier class scores 0, and a NaN is kept
+            odds = v_load(scores + i)
+            v_store(scores + self.positive * TILE + i, v_min(zero, odds))
+            v_store(scores + (1 - self.positive) * TILE + i, v_min(zero, v_sub(zero, odds)))
+        return True
+
+
+@cython.final
 cdef class GivenProbabilities(Scorer):
     """Rows that already are posteriors. The class `remainder` has no column, and gets the rest."""
 
