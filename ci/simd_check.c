@@ -9,6 +9,7 @@
 #include "bytes.h"
 #include "quad.h"
 #include "simd.h"
+#include "singles.h"
 
 enum { N = 16, PAIRS = N * N };
 
@@ -93,6 +94,49 @@ static void show_quads(const float *left, const float *right) {
     SHOW_QUAD(q_store(out, a); add_pair(out + 1, right + i); q[0] = q_load(out))
 }
 
+#define SHOW_SINGLES(expression)                                         \
+    for (int i = 0; i < PAIRS; i += SINGLE_LANES) {                      \
+        singles a = s_load(left + i), b = s_load(right + i);             \
+        (void)a, (void)b;                                                \
+        s_store(out + i, expression);                                    \
+    }                                                                    \
+    for (int i = 0; i < PAIRS; i++) show(#expression, i, out[i]);
+
+/* 1 in the lanes whose bit is set, which first_lane finds one by one. */
+static singles lanes_of(unsigned bits) {
+    float lanes[SINGLE_LANES] = {0};
+    for (; bits; bits &= bits - 1) lanes[first_lane(bits)] = 1;
+    return s_load(lanes);
+}
+
+/* 1 where s_greatest and s_total both see a value that stands in this lane alone. */
+static singles reductions_work(void) {
+    float lanes[SINGLE_LANES];
+    for (int i = 0; i < SINGLE_LANES; i++) {
+        float probe[SINGLE_LANES] = {0};
+        probe[i] = 3;
+        lanes[i] = s_greatest(s_load(probe)) == 3 && s_total(s_load(probe)) == 3;
+    }
+    return s_load(lanes);
+}
+
+static void show_singles(const float *left, const float *right, const double *doubles) {
+    float out[PAIRS];
+    SHOW_SINGLES(s_add(a, b))
+    SHOW_SINGLES(s_sub(a, b))
+    SHOW_SINGLES(s_mul(a, b))
+    SHOW_SINGLES(s_fma(a, s_fill(-1), b))
+    SHOW_SINGLES(s_max(a, b))
+    SHOW_SINGLES(s_min(a, b))
+    SHOW_SINGLES(s_or(a, b))
+    SHOW_SINGLES(s_if_less(a, b, s_fill(1), s_fill(2)))
+    SHOW_SINGLES(s_to_exponent(a))
+    SHOW_SINGLES(s_load_double(doubles + i))
+    SHOW_SINGLES(lanes_of(s_signs(a)))
+    SHOW_SINGLES(lanes_of(s_at_most(a, b)))
+    SHOW_SINGLES(reductions_work())
+}
+
 /* Every byte's answers to eight questions, whose ends are where signed and unsigned differ. */
 static void show_bytes(void) {
     const uint8_t questions[8][2] = {{0, 0},     {0, 255},   {255, 1}, {127, 1},
@@ -110,12 +154,12 @@ static void show_bytes(void) {
 
 int main(void) {
     double left[PAIRS], right[PAIRS], out[PAIRS];
-    float singles[PAIRS], right_singles[PAIRS];
+    float left_singles[PAIRS], right_singles[PAIRS];
     vec one = v_fill(1), two = v_fill(2);
     for (int i = 0; i < PAIRS; i++) {
         left[i] = VALUES[i % N];
         right[i] = VALUES[(i + i / N) % N];
-        singles[i] = (float)left[i];
+        left_singles[i] = (float)left[i];
         right_singles[i] = (float)right[i];
     }
     printf("%d lanes\n", WIDE_LANES);
@@ -134,12 +178,13 @@ int main(void) {
     SHOW(v_keep(v_less(a, one), b))
     SHOW(v_keep(v_keep(v_less(a, one), v_less(b, one)), two))
     SHOW(v_to_exponent(a))
-    SHOW(v_load_float(singles + i))
+    SHOW(v_load_float(left_singles + i))
     SHOW(truncated(a))
     SHOW(all_works())
     SHOW(transpose_error())
     show_wide(left, right);
-    show_quads(singles, right_singles);
+    show_quads(left_singles, right_singles);
+    show_singles(left_singles, right_singles, left);
     show_bytes();
     return 0;
 }

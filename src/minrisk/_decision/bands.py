@@ -8,6 +8,7 @@ import numpy as np
 
 from .._costs.cost import as_cost
 from .._costs.table import per_row_error
+from .._costs.types import CostLike
 from .._inputs.messages import show_all
 from .._kernels.types import Floats
 from .classes import Clues, name_classes, require_positive
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def thresholds(
-    cost: Any, *, classes: Any = None, positive: Any = None
+    cost: CostLike | None, *, classes: Any = None, positive: Any = None
 ) -> list[tuple[Any, float, float]]:
     """`(action, low, high)` for each action that is best over a band of probability, in order.
 

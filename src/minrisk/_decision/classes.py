@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -87,10 +88,17 @@ def follow_header(header: list[Any], owner: str, clues: Clues) -> list[Any]:
 
 
 def name_classes(n_classes: int, clues: Clues, has_columns: bool = False) -> Array:
-    """The classes of probabilities that have no header. `has_columns` if there is one a class."""
+    """The classes of probabilities that have no header. `has_columns` if there is one a class.
+
+    The first of these wins: `classes=`, in its own order; the classes that the cost lists; those
+    that the priors, the true labels and `positive` name between them; 0, 1, 2 and so on. All but
+    the first are sorted, and refused if a plain array could follow another order.
+    """
     if clues.classes is not None:
         return read_label_list(clues.classes, "classes")
     named = clues.cost._named
+    if named is None and clues.named_positive() is None and not clues.listings():
+        return _numbered(n_classes)
     listing = _listed_elsewhere(n_classes, clues, has_columns) if named is None else named.tolist()
     plain = plain_arrays(clues.cost, *clues.priors) + ([PLAIN_PROBA] if has_columns else [])
     if is_sorted(listing):
@@ -103,6 +111,14 @@ def name_classes(n_classes: int, clues: Clues, has_columns: bool = False) -> Arr
             raise ValueError(f"the classes {show_all(listing)} have no order. {PLAIN_PROBA.remedy}")
     if clues.target is not None:
         check_label_order(labels, clues.target.declared, plain)
+    return labels
+
+
+@lru_cache(maxsize=8)
+def _numbered(n_classes: int) -> Array:
+    """The same array each time, by which a cost knows its last layout without reading it."""
+    labels = np.arange(n_classes)
+    labels.flags.writeable = False
     return labels
 
 
@@ -131,10 +147,11 @@ def _listed_elsewhere(n_classes: int, clues: Clues, has_columns: bool) -> list[A
 
 def find_positive(labels: Array, clues: Clues) -> int:
     """The position of the class that a report is about: the one named, else 1, else the second."""
-    positive, classes = clues.named_positive(), labels.tolist()
+    positive = clues.named_positive()
     if positive is None:
-        return classes.index(1) if has_usual_positive(classes) else 1
-    return positions_of([positive], classes, "positive", "classes")[0]
+        pair = labels.tolist() if len(labels) == 2 else []
+        return pair.index(1) if has_usual_positive(pair) else 1
+    return positions_of([positive], labels.tolist(), "positive", "classes")[0]
 
 
 def require_positive(labels: Array, clues: Clues, subject: str, title: Any = None) -> int:

@@ -4,7 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from .._costs.cost import ZERO_ONE, Cost, as_cost
+from .._costs.cached_calls import cache_call
+from .._costs.cost import ZERO_ONE
+from .._costs.types import CostLike
+from .._inputs.arrays import position_dtype
 from .._inputs.messages import collecting, warn
 from .._kernels import isa, prediction
 from .._kernels.types import Array, Floats
@@ -13,11 +16,14 @@ from .proba import read_proba
 
 def conditional_risk(
     proba: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
     out: Floats | None = None,
+    axis: int | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
 ) -> Floats:
     """The expected cost of each action in each row: R(a|x) = Σ P(y|x) C(y, a).
 
@@ -29,21 +35,29 @@ def conditional_risk(
         positive: The class of a 1-D `proba`. It may be left out if the cost has a `positive`,
             or the labels are 0/1, -1/1 or False/True.
         out: A float64 array of (rows, actions) to fill.
+        axis, logits, multilabel: As in `decide`. The actions take the place of the classes, or
+            with `multilabel` come last.
 
     >>> minrisk.conditional_risk([[0.75, 0.25]], [[0, 1], [5, 0]]).tolist()
     [[1.25, 0.75]]
     """
-    return read_proba(proba, cost, classes, positive).run(prediction.RISKS, None, out)
+    given = read_proba(
+        proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
+    )
+    return given.run(prediction.RISKS, None, out)
 
 
 def decide(
     proba: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
     indices: bool = False,
     out: Array | None = None,
+    axis: int | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
 ) -> Array:
     """The action of least expected cost in each row. An exact tie goes to the first action.
 
@@ -55,26 +69,34 @@ def decide(
         positive: The class of a 1-D `proba`. It may be left out if the cost has a `positive`,
             or the labels are 0/1, -1/1 or False/True.
         indices: Whether to return the positions of the actions rather than their labels.
-        out: An intp array to fill. It needs `indices=True`.
+        out: An array to fill, of any integer type that holds the actions. It needs `indices=True`.
+        axis: That of the classes, which an array of more than two dimensions needs. The decisions
+            have the other axes, and a cost's vectors broadcast to them.
+        logits: Whether `proba` holds scores before the softmax, where -inf masks a class. One
+            number for two classes is then their log-odds.
+        multilabel: Whether each cell is about "yes" in a two-class problem of its own, and gets
+            a decision of its own.
 
     >>> minrisk.decide([[0.75, 0.25]], [[0, 1], [5, 0]], classes=["well", "ill"]).tolist()
     ['ill']
     """
-    if out is None:
+    is_plain = axis is None and not logits and not multilabel
+    if out is None and is_plain:
         known = ZERO_ONE if cost is None else cost
         result = isa.loops.decide_small(proba, known, classes, positive, indices)
         if result is not None:
             return result
-    elif not indices:
+    if out is not None and not indices:
         raise ValueError("out needs indices=True")
     with collecting([]) as warnings:
-        given = read_proba(proba, cost, classes, positive)
+        given = read_proba(
+            proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
+        )
     warn(warnings)
-    costs = given.costs
-    actions = np.arange(len(costs.actions), dtype=np.intp) if indices else costs.actions
+    actions = given.costs.actions
+    if indices:
+        actions = np.arange(len(actions), dtype=position_dtype(out, len(actions)))
     result = given.run(prediction.DECISIONS, actions, out)
-    is_reusable = cost is None or isinstance(cost, Cost)
-    if is_reusable and type(proba) is np.ndarray and not (warnings or costs.vectors):
-        call = given.scorer, costs.kernel, actions, classes, positive, indices
-        as_cost(cost)._precedent = isa.loops.Precedent(*call)
+    if is_plain and not warnings:
+        cache_call(proba, cost, classes, positive, indices, given.scorer, given.costs)
     return result

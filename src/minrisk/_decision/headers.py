@@ -1,6 +1,7 @@
 """Column names that stand for classes, as they come back from files and other tools."""
 
 import re
+import string
 from contextlib import suppress
 from functools import lru_cache
 from typing import Any
@@ -80,7 +81,8 @@ def misleading_name(names: list[Any], classes: list[Any]) -> str | None:
     positions = {_squeezed(label): k for k, label in enumerate(classes)}
     mentions = [_classes_mentioned(name, positions) for name in names]
     # Numbers in names often only count the columns, as in V1, V2.
-    only_count = not all(mentions) and not any(isinstance(label, str) for label in classes)
+    are_numbers = not any(isinstance(label, str) for label in classes)
+    only_count = are_numbers and not all(mentions) and _count_upwards(names)
     if only_count or len(positions) < len(classes):
         return None
     for j, mentioned in enumerate(mentions):
@@ -96,6 +98,15 @@ def _check_positions(names: list[Any], classes: list[Any], owner: str) -> None:
             f"{show_all(classes)}, and cannot be taken by position, since {finding}. Name the "
             "columns after the classes, or list classes= in their order"
         )
+
+
+def _count_upwards(names: list[Any]) -> bool:
+    """Whether the names are one prefix, followed by numbers that rise by one."""
+    prefixes = [str(name).rstrip(string.digits) for name in names]
+    digits = [str(name).removeprefix(prefixes[0]) for name in names]
+    if len(set(prefixes)) > 1 or not all(digits):
+        return False
+    return [int(number) - j for j, number in enumerate(digits)] == [int(digits[0])] * len(names)
 
 
 def _squeezed(label: Any) -> str:

@@ -5,10 +5,12 @@ from typing import Any
 import numpy as np
 
 from .._costs.cost import as_cost
-from .._inputs.arrays import deliver, direct_target, read_number, read_whole_number
+from .._inputs.arrays import deliver, direct_target, read_number, read_whole_number, view_tensor
 from .._inputs.frames import is_series
 from .._inputs.messages import show
+from .._inputs.options import PriorsLike
 from .._inputs.table import Table, read_table
+from .._inputs.tensors import Tensor, missing_axis_error, needs_tensor, read_tensor
 from .._kernels import isa, prediction
 from .._kernels.baseline import Fault
 from .._kernels.types import Floats, KernelFault
@@ -19,7 +21,12 @@ from .proba import read_proba
 
 
 def posterior(
-    log_likelihood: Any, priors: Any = None, *, log: bool = False, out: Floats | None = None
+    log_likelihood: Any,
+    priors: PriorsLike | None = None,
+    *,
+    log: bool = False,
+    out: Floats | None = None,
+    axis: int | None = None,
 ) -> Floats:
     """P(y|x) from log P(x|y), by Bayes' theorem.
 
@@ -29,11 +36,16 @@ def posterior(
         priors: P(y): an array or a mapping. None is uniform.
         log: Whether to return log P(y|x), which stays exact in the tails.
         out: A float64 array of the same shape to fill.
+        axis: That of the classes, which an array of more than two dimensions needs.
 
     >>> minrisk.posterior(np.log([[0.1, 0.5]]), priors=[0.9, 0.1]).round(3).tolist()
     [[0.643, 0.357]]
     """
-    table = _read_scores(log_likelihood, priors)
+    if priors is None and out is None and axis is None and not log:
+        result = isa.loops.posterior_small(log_likelihood)
+        if result is not None:
+            return result
+    table = _read_scores(log_likelihood, priors, axis)
     n_classes = table.n_columns
     log_priors = np.zeros(n_classes)
     if priors is not None:
@@ -42,25 +54,43 @@ def posterior(
             clues = Clues(as_cost(None), priors=[priors])
             classes = follow_header(list(table.names), table.name, clues)
         log_priors = log_of(read_priors(priors, classes))
-    target = direct_target(out, (table.n_rows, n_classes), np.float64, table.arrays())
-    scorer, rows = isa.loops.GivenScores(n_classes), isa.loops.Rows(table.numbers())
-    output = prediction.LOG_PROBA if log else prediction.PROBA
-    try:
-        result, _ = prediction.predict(scorer, rows, log_priors, output, out=target)
-    except KernelFault as fault:
-        raise _likelihood_error(table, fault) from None
+    shape = table.shape_with(n_classes) if isinstance(table, Tensor) else (table.n_rows, n_classes)
+    result = direct_target(out, shape, np.float64, table.arrays())
+    if result is None:
+        result = np.empty(shape)
+    _normalise(
+        table, log_priors, log, table.for_kernel(result) if isinstance(table, Tensor) else result
+    )
     return deliver(result, out)
 
 
-def _read_scores(log_likelihood: Any, priors: Any) -> Table:
-    """One number a row is most often the log-odds of two classes, which this must not take."""
-    is_vector = _is_vector(log_likelihood)
-    table = None if is_vector else read_table(log_likelihood, "log_likelihood")
+def _normalise(table: Table, log_priors: Floats, log: bool, out: Floats) -> None:
+    if not log and out.ndim == 2 and prediction.normalise_long_rows(table.data, log_priors, out):
+        return
+    scorer = isa.loops.GivenScores(table.n_columns)
+    output = prediction.LOG_PROBA if log else prediction.PROBA
+    try:
+        prediction.predict(scorer, table.rows_in_place(), log_priors, output, out=out)
+    except KernelFault as fault:
+        raise _likelihood_error(table, fault) from None
+
+
+def _read_scores(log_likelihood: Any, priors: Any, axis: int | None) -> Table:
+    """Read the scores, but refuse one number a row, which is most often a log-odds."""
+    name = "log_likelihood"
+    table: Table | None = None
+    scores = view_tensor(log_likelihood, name)
+    if needs_tensor(scores, axis):
+        table = read_tensor(scores, axis, name)
+    elif isinstance(scores, np.ndarray) and scores.ndim > 2:
+        raise missing_axis_error(name, scores.shape)
+    elif not _is_vector(scores):
+        table = read_table(scores, name)
     if table is None or (table.n_columns == 1 and priors is None):
         raise ValueError(
             "log_likelihood must be 2-D with a column for each class, but has one number a row. "
-            "For the log-odds z of two classes, pass np.column_stack([np.zeros_like(z), z]). If "
-            "there is only one class, say so with priors=[1]"
+            "For the log-odds z of two classes, pass np.column_stack([np.zeros_like(z), z]), or "
+            "give z to decide with logits=True. If there is only one class, say so with priors=[1]"
         )
     return table
 
@@ -77,7 +107,7 @@ def _likelihood_error(table: Table, fault: KernelFault) -> ValueError:
     cell = table.first_cell(lambda block: ~(block < np.inf), fault.row)
     if fault.fault == Fault.IMPOSSIBLE or cell is None:
         return ValueError(
-            f"row {fault.row} of log_likelihood is impossible: it is -inf for every class whose "
+            f"{table.name_row(fault.row)} is impossible: it is -inf for every class whose "
             "prior is above 0"
         )
     return table.cell_error(*cell, "a log-likelihood is a number or -inf")

@@ -8,8 +8,9 @@ import numpy as np
 from .._costs.cost import Cost, as_cost, cost_for_call
 from .._costs.forms import Binary, Matrix, WithAction
 from .._costs.table import CostTable
+from .._costs.types import CostLike
 from .._inputs.alignment import check_aligned
-from .._inputs.arrays import read_weights
+from .._inputs.arrays import read_weights, view_tensor
 from .._inputs.labels import (
     Target,
     label_array,
@@ -21,12 +22,14 @@ from .._inputs.labels import (
     sorted_union,
 )
 from .._inputs.messages import show
+from .._inputs.options import PriorsLike
+from .._inputs.tensors import read_decision_tensor, read_label_tensor, read_tensor_weights
 from .._kernels.statistics import condense
 from .._kernels.types import Array, KernelFault
 from .classes import check_label_order, plain_arrays
 from .coding import check_same_coding
 from .priors import plain_priors, read_priors
-from .proba import read_proba
+from .proba import Proba, broadcast_costs, flatten_costs, read_proba
 
 BEST = object()  # in place of decisions
 FEW_LABELS = 16
@@ -35,22 +38,23 @@ FEW_LABELS = 16
 def risk(
     y_true: Any,
     decisions: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
-    priors: Any = None,
+    priors: PriorsLike | None = None,
     sample_weight: Any = None,
 ) -> float:
     """The mean cost that the decisions had on labelled rows.
 
     Args:
-        y_true: The class of each row.
-        decisions: The action taken in each row.
+        y_true: The class of each row, in an array of any shape.
+        decisions: The action taken in each row, in the same shape. The weights and a cost's
+            vectors broadcast to it.
         cost: A `Cost`, or what `Cost` takes. None is 0-1 cost: the error rate.
         classes: The order of plain arrays in `cost` and `priors`. By default the sorted classes
             of the cost, else of `y_true` and the decisions.
         priors: Reweigh the rows so that the classes have these shares.
-        sample_weight: What each row counts for.
+        sample_weight: What each row counts for. A row of weight 0 may hold anything.
 
     >>> minrisk.risk([0, 0, 1, 1], [0, 1, 0, 1], [[0, 1], [5, 0]])
     1.5
@@ -69,6 +73,14 @@ def model_risk(
 ) -> float:
     """`risk`, for the decisions of a model that was `trained` on these classes, if known."""
     check_aligned(y_true=y_true, decisions=decisions, sample_weight=sample_weight, cost=cost)
+    labels = read_label_tensor(y_true, "y_true")
+    if labels is not None:
+        y_true, decisions = (
+            labels.ravel(),
+            read_decision_tensor(decisions, labels.shape, "y_true").ravel(),
+        )
+        weights = read_tensor_weights(sample_weight, labels.shape)
+        sample_weight = None if weights is None else weights.ravel()
     n_rows = y_true.size if type(y_true) is np.ndarray else 0
     if _are_whole(y_true, n_rows) and _are_whole(decisions, n_rows) and not cost._is_per_row([]):
         weights = read_weights(sample_weight, n_rows)
@@ -79,8 +91,10 @@ def model_risk(
             )
     target = read_target(y_true, sample_weight, None, "y_true")
     check_has_weight(target.weights, len(target.codes))
-    codes, taken = _read_present(decisions, len(target.codes), target.weights, "decisions")
+    codes, taken = read_decisions(decisions, len(target.codes), "decisions", target.weights)
     costs = _lay_out(cost, target, taken, classes, priors, trained)
+    if labels is not None:
+        costs = flatten_costs(broadcast_costs(costs, labels.shape))
     truth, weights = place_classes(target, costs, priors)
     actions = renumber(codes, positions_of(taken, costs.actions.tolist(), "decisions", "actions"))
     return costs.mean_paid(truth, actions, weights)
@@ -92,7 +106,7 @@ def costs_for_labels(
     """Laid out as `risk` would, where no probabilities name the classes."""
     taken: list[Any] = []
     if classes is None:
-        _, taken = _read_present(decisions, len(target.codes), target.weights, "decisions")
+        _, taken = read_decisions(decisions, len(target.codes), "decisions", target.weights)
     return _lay_out(cost, target, taken, classes, priors, None)
 
 
@@ -160,7 +174,9 @@ def place_classes(target: Target, costs: CostTable, priors: Any) -> tuple[Array,
     if priors is None:
         return truth, target.weights
     shares = read_priors(priors, classes)
-    for k in sorted(set(np.flatnonzero(shares).tolist()) - set(places)):
+    absent = set(np.flatnonzero(shares).tolist()) - set(places)
+    if absent:
+        k = min(absent)
         raise ValueError(
             f"priors gives the class {show(classes[k])} a share of {shares[k]:.6g}, but y_true "
             "has no row of it"
@@ -176,17 +192,6 @@ def check_has_weight(weights: Array | None, n_rows: int) -> None:
         raise ValueError("sample_weight is zero for every row")
 
 
-def _read_present(
-    decisions: Any, n_rows: int, weights: Array | None, name: str
-) -> tuple[Array, list[Any]]:
-    """`read_decisions`, but an action taken only in absent rows need not be known."""
-    codes, taken = read_decisions(decisions, n_rows, name)
-    if weights is None:
-        return codes, taken
-    present = np.bincount(codes, weights > 0, len(taken)) > 0
-    return codes, [taken[i if present[i] else np.argmax(present)] for i in range(len(taken))]
-
-
 def place_actions(
     decisions: Any,
     costs: CostTable,
@@ -194,30 +199,30 @@ def place_actions(
     name: str = "decisions",
     weights: Array | None = None,
 ) -> Array:
-    codes, taken = _read_present(decisions, n_rows, weights, name)
+    codes, taken = read_decisions(decisions, n_rows, name, weights)
     return renumber(codes, positions_of(taken, costs.actions.tolist(), name, "actions"))
 
 
-def _mean_risk(
-    proba: Any,
-    decisions: Any,
-    cost: Any,
-    classes: Any,
-    positive: Any,
-    sample_weight: Any,
-    less_least: bool = False,
-) -> float:
-    cost = cost_for_call(cost)
-    check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
-    given = read_proba(proba, cost, classes, positive)
-    n_rows, actions = given.table.n_rows, given.costs.actions
-    weights = read_weights(sample_weight, n_rows)
+def _mean_risk(given: Proba, decisions: Any, sample_weight: Any, less_least: bool = False) -> float:
+    n_rows, actions, tensor = given.table.n_rows, given.costs.actions, given.tensor
+    if tensor is None:
+        weights = read_weights(sample_weight, n_rows)
+    else:
+        weights = read_tensor_weights(sample_weight, tensor.shape)
     check_has_weight(weights, n_rows)
     if decisions is BEST:
         return given.mean_risk(None, weights)
-    if _are_whole(decisions, n_rows) and actions.tolist() == list(range(len(actions))):
+    if tensor is None:
+        decisions = view_tensor(decisions, "decisions")
+        are_whole = _are_whole(decisions, n_rows)
+    else:
+        decisions = read_decision_tensor(decisions, tensor.shape, "proba")
+        are_whole = type(decisions) is np.ndarray and decisions.dtype.kind in "iub"
+    if are_whole and actions.tolist() == list(range(len(actions))):
         with suppress(IndexError):  # they are their own positions, unless one is unknown
             return given.mean_risk(decisions, weights, less_least)
+    if tensor is not None:
+        decisions, weights = decisions.ravel(), None if weights is None else weights.ravel()
     taken = place_actions(decisions, given.costs, n_rows, weights=weights)
     return given.mean_risk(taken, weights, less_least)
 
@@ -229,68 +234,92 @@ def _are_whole(labels: Any, n_rows: int) -> bool:
 def expected_risk(
     proba: Any,
     decisions: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
     sample_weight: Any = None,
+    axis: int | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
 ) -> float:
     """R(h): the mean over rows of the expected cost of the decisions.
 
     It is exact only when `proba` is the true posterior. `evaluate` checks that on labelled rows.
 
     Args:
-        proba, cost, classes, positive: As in `decide`.
+        proba, cost, classes, positive, axis, logits, multilabel: As in `decide`.
         decisions: The action taken in each row.
-        sample_weight: What each row counts for, such as P(x).
+        sample_weight: What each row counts for, such as P(x). A row of weight 0 may hold anything.
 
     >>> minrisk.expected_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     1.25
     """
-    return _mean_risk(proba, decisions, cost, classes, positive, sample_weight)
+    cost = cost_for_call(cost)
+    check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
+    given = read_proba(
+        proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
+    )
+    return _mean_risk(given, decisions, sample_weight)
 
 
 def bayes_risk(
     proba: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
     sample_weight: Any = None,
+    axis: int | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
 ) -> float:
     """R*: the mean over rows of the least expected cost, which no rule can beat.
 
     It is exact only when `proba` is the true posterior. `evaluate` checks that on labelled rows.
 
     Args:
-        proba, cost, classes, positive: As in `decide`.
-        sample_weight: What each row counts for, such as P(x).
+        proba, cost, classes, positive, axis, logits, multilabel: As in `decide`.
+        sample_weight: What each row counts for, such as P(x). A row of weight 0 may hold anything.
 
     >>> minrisk.bayes_risk([[0.75, 0.25]], [[0, 1], [5, 0]])
     0.75
     """
-    return _mean_risk(proba, BEST, cost, classes, positive, sample_weight)
+    cost = cost_for_call(cost)
+    check_aligned(proba=proba, sample_weight=sample_weight, cost=cost)
+    given = read_proba(
+        proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
+    )
+    return _mean_risk(given, BEST, sample_weight)
 
 
 def excess_risk(
     proba: Any,
     decisions: Any,
-    cost: Any = None,
+    cost: CostLike | None = None,
     *,
     classes: Any = None,
     positive: Any = None,
     sample_weight: Any = None,
+    axis: int | None = None,
+    logits: bool = False,
+    multilabel: bool = False,
 ) -> float:
     """R(h) − R*: how much more the decisions are expected to cost than the best ones.
 
     It is exact only when `proba` is the true posterior. `evaluate` checks that on labelled rows.
 
     Args:
-        proba, cost, classes, positive: As in `decide`.
+        proba, cost, classes, positive, axis, logits, multilabel: As in `decide`.
         decisions: The action taken in each row.
-        sample_weight: What each row counts for, such as P(x).
+        sample_weight: What each row counts for, such as P(x). A row of weight 0 may hold anything.
 
     >>> minrisk.excess_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     0.5
     """
-    return _mean_risk(proba, decisions, cost, classes, positive, sample_weight, less_least=True)
+    cost = cost_for_call(cost)
+    check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
+    given = read_proba(
+        proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
+    )
+    return _mean_risk(given, decisions, sample_weight, less_least=True)

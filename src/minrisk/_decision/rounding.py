@@ -18,10 +18,17 @@ def allowed_rounding(n_classes: int, decimals: int = DECIMALS[0]) -> float:
     return min(n_classes * 0.5 / 10.0**decimals, MOST_ROUNDING) + OVERSHOOT
 
 
-def repair_rounding(table: Table, is_single: bool) -> Table:
-    """A copy that the kernel accepts, if only rounding was at fault. Other rows are unchanged."""
+def repair_rounding(table: Table, is_single: bool, weights: Array | None = None) -> Table:
+    """A copy that the kernel accepts, if only rounding was at fault.
+
+    Rows of weight 0 are not looked at, and become uniform. The other valid rows are unchanged.
+    """
     repaired, n_rescaled, example = np.empty((table.n_rows, table.n_columns)), 0, ""
-    for first, block in table.blocks():
+    for first, given in table.blocks():
+        block = given
+        if weights is not None:
+            is_present = weights.flat[first : first + len(given)] > 0
+            block = np.where(is_present[:, None], given, 1 / table.n_columns)
         inside = (block >= -OVERSHOOT) & (block <= 1 + (OVERSHOOT if is_single else SUM_TOLERANCE))
         cells = np.where(inside, block, 0).clip(0, 1 if is_single else None)
         sums = np.ones(len(cells)) if is_single else cells.cumsum(axis=1)[:, -1]
@@ -34,7 +41,7 @@ def repair_rounding(table: Table, is_single: bool) -> Table:
         cells[off] /= sums[off, None]
         repaired[first : first + len(cells)] = cells
         if len(off) and not n_rescaled:
-            example = f"row {first + off[0]} sums to {sums[off[0]]:.6g}"
+            example = f"{_short_row_name(table, first + off[0])} sums to {sums[off[0]]:.6g}"
         n_rescaled += len(off)
     if n_rescaled:
         warn(
@@ -42,6 +49,10 @@ def repair_rounding(table: Table, is_single: bool) -> Table:
             f"{n_rescaled:,} in all"
         )
     return Table(repaired, table.names, table.name)
+
+
+def _short_row_name(table: Table, row: int) -> str:
+    return table.name_row(row).removesuffix(f" of {table.name}")
 
 
 def _rounding_error(rows: Floats) -> Floats:
@@ -66,13 +77,16 @@ def _row_error(table: Table, row: int, cells: Floats, inside: Array) -> ValueErr
     if table.names and str(table.names[0]).casefold() in ("", "id", "index", "unnamed: 0"):
         hint = f"; is column {show(table.names[0])} a file's row numbers?"
     elif inside.all():
-        hint = ", and rounding does not explain that. Give every class, or rescale the rows"
+        hint = (
+            ", and rounding does not explain that. Give every class, or rescale the rows. If each "
+            "cell is a label of its own, decide and the risks take multilabel=True"
+        )
     elif np.isnan(cells[j]):
         hint = ""
     elif table.n_columns == 1:
-        hint = " (for log-odds, call scipy.special.expit first)"
+        hint = " (for log-odds, pass logits=True or, lacking that, call scipy.special.expit first)"
     else:
-        hint = " (for logits, call minrisk.posterior first)"
+        hint = " (for logits, pass logits=True or, lacking that, call minrisk.posterior first)"
     if inside.all():
-        return ValueError(f"row {row} of {table.name} sums to {cells.sum():.6g}, not to 1{hint}")
+        return ValueError(f"{table.name_row(row)} sums to {cells.sum():.6g}, not to 1{hint}")
     return table.cell_error(row, j, cells[j], f"a probability lies between 0 and 1{hint}")

@@ -5,6 +5,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from .._kernels.types import Array, Floats
 from .._libraries import if_loaded
@@ -18,6 +19,29 @@ def is_sparse(value: object) -> bool:
     return issparse is not None and bool(issparse(value))
 
 
+def view_tensor(value: Any, name: str) -> Any:
+    """Another library's tensor as an array on the same memory, and anything else as it is."""
+    if isinstance(value, np.ndarray) or not hasattr(type(value), "__dlpack__") or is_series(value):
+        return value
+    try:
+        return np.asarray(value)
+    except (TypeError, RuntimeError) as error:
+        raise TypeError(f"NumPy cannot view {name}. {_tensor_remedy(value, name)}") from error
+
+
+def _tensor_remedy(tensor: Any, name: str) -> str:
+    if not hasattr(tensor, "detach"):
+        return "Copy it to a NumPy array first, as with CuPy's get()"
+    is_needed = {
+        ".detach()": tensor.requires_grad,
+        ".cpu()": not str(tensor.device).startswith("cpu"),
+        ".to_dense()": "sparse" in str(getattr(tensor, "layout", "")),
+        ".float()": any(kind in str(tensor.dtype) for kind in ("bfloat16", "float8")),
+    }
+    calls = "".join(call for call in is_needed if is_needed[call])
+    return f"Pass {name}{calls or '.numpy(force=True)'}"
+
+
 def real_array(value: Any, name: str) -> Array:
     """Numbers of any shape, copied only if they must be, with NaN for what is missing."""
     if type(value) is np.ndarray and value.dtype.kind in "fiub":
@@ -26,7 +50,7 @@ def real_array(value: Any, name: str) -> Array:
         raise TypeError(f"{name} must be dense, not sparse")
     if is_series(value):
         return _numbers(read_series(value, name), name)
-    array = as_array(value, name)
+    array = as_array(view_tensor(value, name), name)
     if type(array) is np.ndarray and array.dtype.kind in "fiub":
         return array
     return _numbers(read_column(array.ravel(), name), name).reshape(array.shape)
@@ -105,18 +129,39 @@ def read_weights(given: Any, n_rows: int, name: str = "sample_weight") -> Array 
     if weights.ndim != 1:
         raise ValueError(f"{name} must have one number a row, not the shape {weights.shape}")
     check_length(name, len(weights), n_rows)
-    if n_rows == 0:
-        return weights
-    if not (weights.min() >= 0 and weights.max() < np.inf):
-        row = int(np.argmin((weights >= 0) & (weights < np.inf)))
-        raise ValueError(f"{name} must be finite and non-negative, but row {row} is {weights[row]}")
-    if float(weights.max()) * n_rows > 1e300:
-        raise ValueError(f"{name} is too large to add up; scale it down")
+    check_weights(weights, n_rows, name)
     return weights
 
 
+def check_weights(weights: Array, n_rows: int, name: str) -> None:
+    """Refuse weights of any shape that are negative, or whose sum over `n_rows` is not finite."""
+    if not weights.size:
+        return
+    greatest = float(weights.max())
+    if not (weights.min() >= 0 and greatest < np.inf):
+        first = int(np.argmin((weights >= 0) & (weights < np.inf)))
+        index = [int(i) for i in np.unravel_index(first, weights.shape)]
+        place = f"row {first}" if weights.ndim == 1 else f"the one at {index}"
+        raise ValueError(
+            f"{name} must be finite and non-negative, but {place} is {weights.flat[first]}"
+        )
+    if greatest * n_rows > 1e300:
+        raise ValueError(f"{name} is too large to add up; scale it down")
+
+
+def position_dtype(out: Any, n_actions: int) -> np.dtype[Any]:
+    """The integer type in which to write positions: that of `out`, which must hold them all."""
+    if not isinstance(out, np.ndarray):
+        return np.dtype(np.intp)
+    if out.dtype.kind not in "iu":
+        raise TypeError(f"out must have an integer dtype, such as intp, not {out.dtype}")
+    if n_actions - 1 > np.iinfo(out.dtype).max:
+        raise TypeError(f"out has the dtype {out.dtype}, which cannot hold {n_actions} actions")
+    return out.dtype.newbyteorder("=")
+
+
 def direct_target(
-    out: Any, shape: tuple[int, ...], dtype: type, inputs: list[Array]
+    out: Any, shape: tuple[int, ...], dtype: DTypeLike, inputs: list[Array]
 ) -> Array | None:
     """Check `out`, and return it if a kernel may write straight into it.
 
@@ -127,13 +172,14 @@ def direct_target(
         return None
     if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
-    if out.dtype != dtype:
+    if out.dtype.newbyteorder("=") != dtype:
         raise TypeError(f"out must have the dtype {np.dtype(dtype)}, not {out.dtype}")
     if out.shape != shape:
         raise ValueError(f"out must have the shape {shape}, not {out.shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    if out.flags.carray and not any(np.may_share_memory(out, array) for array in inputs):
+    is_plain = out.flags.carray and out.dtype.isnative
+    if is_plain and not any(np.may_share_memory(out, array) for array in inputs):
         return out
     return None
 

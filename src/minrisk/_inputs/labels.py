@@ -11,7 +11,7 @@ from .._kernels.factorize import factorize_objects
 from .._kernels.strings import factorize_strings
 from .._kernels.types import Array, Floats
 from .._libraries import if_loaded
-from .arrays import check_length, is_sparse, read_weights
+from .arrays import check_length, is_sparse, read_weights, view_tensor
 from .columns import Column, as_array, is_missing, read_column
 from .frames import is_frame, is_series, read_frame, read_series
 from .messages import DataWarning, show, show_all, warn
@@ -40,11 +40,12 @@ def read_target(y: Any, sample_weight: Any, n_rows: int | None, name: str = "y")
     column = read_vector(y, name)
     n_rows = len(column.values) if n_rows is None else n_rows
     check_length(name, len(column.values), n_rows)
-    codes, classes = _number_classes(column, name)
+    weights = read_weights(sample_weight, n_rows)
+    codes, classes = _number_classes(column, name, weights)
     classes = classes.astype(_native(classes.dtype), copy=False)
     if classes.dtype == object and isinstance(y, list | tuple):
         classes = label_array(classes.tolist())
-    target = weigh_classes(classes, codes, read_weights(sample_weight, n_rows))
+    target = weigh_classes(classes, codes, weights)
     if column.content == "text":
         check_text_labels(target.classes, name)
     if column.ordered and column.levels is not None:
@@ -74,7 +75,7 @@ def read_vector(y: Any, name: str) -> Column:
         return read_series(y, name)
     if is_sparse(y):
         raise TypeError(f"{name} must be a dense vector of labels, not sparse")
-    data = read_frame(y, name)[1] if is_frame(y) else as_array(y, name)
+    data = read_frame(y, name)[1] if is_frame(y) else as_array(view_tensor(y, name), name)
     shape = (len(y), len(data)) if isinstance(data, list) else data.shape
     if len(shape) == 2 and shape[1] == 1:
         note = f"A column-vector {name} was passed when a 1d array was expected; it was flattened"
@@ -102,14 +103,24 @@ def renumber(codes: Array, places: Any) -> Array:
     return np.asarray(places, np.intp).take(codes)
 
 
-def _number_classes(column: Column, name: str) -> tuple[Array, Array]:
+def _without_absent(codes: Array, levels: Array, weights: Array | None) -> tuple[Array, Array]:
+    """Drop the levels that only rows of weight 0 have. Such rows take the first that is left."""
+    if weights is None or weights.all() or not weights.any():
+        return codes, levels
+    is_present = weights > 0
+    is_used = np.bincount(codes.astype(np.intp) + 1, is_present, len(levels) + 1)[1:] > 0
+    new_codes = np.append(np.cumsum(is_used) - 1, -1).astype(np.int32)  # -1 stays missing
+    return np.where(is_present, new_codes[codes], np.int32(0)), levels[is_used]
+
+
+def _number_classes(column: Column, name: str, weights: Array | None = None) -> tuple[Array, Array]:
     """Codes into sorted classes, some perhaps unused. Only the distinct labels are sorted."""
     values = column.values
     if column.content in ("date", "duration"):
         raise TypeError(f"{name} holds {column.describe()}; labels are integers, text or booleans")
     if column.levels is None and (numbered := _as_own_codes(values)):
         return numbered
-    codes, levels = column.factorized()
+    codes, levels = _without_absent(*column.factorized(), weights)
     if len(codes) and codes.min() < 0:
         raise ValueError(
             f"{name} has a missing label (None or NaN) in row {np.argmin(codes)}. Drop the rows "
@@ -133,26 +144,35 @@ def _number_classes(column: Column, name: str) -> tuple[Array, Array]:
     return np.argsort(order).astype(np.int32).take(codes), classes
 
 
-def read_decisions(decisions: Any, n_rows: int, name: str) -> tuple[Array, list[Any]]:
-    """Codes into the distinct decisions, which unlike classes may be of mixed types."""
+def read_decisions(
+    decisions: Any, n_rows: int, name: str, weights: Array | None = None
+) -> tuple[Array, list[Any]]:
+    """Codes into the distinct decisions, which unlike classes may be of mixed types.
+
+    A row of weight 0 may hold anything, and is given the action of another row.
+    """
     if is_series(decisions) and str(getattr(decisions, "dtype", "")).lower() != "object":
         codes, levels = read_series(decisions, name).factorized()
         actions = levels.tolist()
     else:
-        array = as_array(decisions, name)
+        array = as_array(view_tensor(decisions, name), name)
         array = array[:, 0] if array.shape[1:] == (1,) else array
         if array.ndim != 1:
             raise ValueError(f"{name} must have one action a row, not the shape {array.shape}")
         if array.dtype == object:
             codes, actions = factorize_strings(array) or factorize_objects(array)
-            for code in (code for code, action in enumerate(actions) if is_missing(action)):
-                codes = np.where(codes == code, -1, codes)
+            for code, action in enumerate(actions):
+                if is_missing(action):
+                    codes = np.where(codes == code, -1, codes)
         else:
             column = read_column(array, name)
             numbered = _as_own_codes(column.values) if column.levels is None else None
             codes, levels = numbered or column.factorized()
             actions = levels.tolist()
     check_length(name, len(codes), n_rows)
+    if weights is not None:
+        codes, kept = _without_absent(codes, np.arange(len(actions)), weights)
+        actions = [actions[code] for code in kept]
     if len(codes) and codes.min() < 0:
         raise ValueError(f"{name} has a missing action (None or NaN) in row {np.argmin(codes)}")
     counts = statistics.class_weights(isa.loops.Labels(codes, None, len(actions) or 1))

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from .._kernels import isa
-from .._kernels.baseline import Source
+from .._kernels.baseline import Rows, Source
 from .._kernels.types import Array, Dense
-from .arrays import is_sparse
+from .arrays import is_sparse, view_tensor
 from .columns import Column, Content, as_array, read_column
 from .frames import is_frame, is_series, named_index, read_frame
 from .messages import show
@@ -45,6 +45,12 @@ class Table:
     def place(self, j: int) -> str:
         return f"column {show(self.names[j] if self.names else j)}"
 
+    def name_row(self, row: int) -> str:
+        return f"row {row} of {self.name}"
+
+    def name_cell(self, row: int, j: int) -> str:
+        return f"in row {row}, {self.place(j)}"
+
     def take(self, rows: Array | slice) -> Table:
         if type(self.data) is list:
             return Table([column.take(rows) for column in self.data], self.names, self.name)
@@ -65,6 +71,12 @@ class Table:
             matrix: Array = self.data
             return matrix
         return [self.column_numbers(j) for j in columns or range(self.n_columns)]
+
+    def rows_in_place(self) -> Rows:
+        """All the numbers, for a kernel that takes tensors, and so needs no copy of float16."""
+        if self.is_dense_matrix and self.data.dtype == np.float16:
+            return isa.loops.Rows(self.data[None])
+        return isa.loops.Rows(self.numbers())
 
     def source(self) -> Source:
         """All of it, as a kernel reads it."""
@@ -107,13 +119,15 @@ class Table:
     ) -> tuple[int, int, float] | None:
         """The row, column and value of the first bad cell from row `start` on."""
         for first, block in self.blocks(start):
-            for i, j in np.argwhere(is_bad(block))[:1].tolist():
+            bad = np.argwhere(is_bad(block))
+            if len(bad):
+                i, j = bad[0].tolist()
                 return first + i, j, float(block[i, j])
         return None
 
     def cell_error(self, row: int, j: int, value: float, reason: str) -> ValueError:
         shown = "a missing value (NaN)" if value != value else value
-        return ValueError(f"{self.name} has {shown} in row {row}, {self.place(j)}: {reason}")
+        return ValueError(f"{self.name} has {shown} {self.name_cell(row, j)}: {reason}")
 
 
 def _stack(columns: Iterable[Column]) -> Array:
@@ -146,7 +160,7 @@ def read_table(value: Any, name: str = "X", sparse: bool = False) -> Table:
         return read_table(sys.modules["pandas"].DataFrame(list(value)), name)
     if isinstance(value, list | tuple) and value and hasattr(value[0], "_fields"):
         return _read_named_tuples(value, name)
-    array = as_array(value, name)
+    array = as_array(view_tensor(value, name), name)
     if array.ndim == 1 and array.dtype.names:
         columns = [read_column(array[n], f"column {n!r} of {name}") for n in array.dtype.names]
         return Table(columns, array.dtype.names, name)

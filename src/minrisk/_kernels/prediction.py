@@ -1,5 +1,7 @@
 """Run a scorer over rows, through to the output asked for."""
 
+from functools import partial
+
 import numpy as np
 
 from . import isa
@@ -62,6 +64,30 @@ def from_scores(scores: Floats, output: int, costs: Costs | None = None) -> Arra
     n_actions = scores.shape[1] if costs is None else costs.n_actions
     positions = np.arange(n_actions) if output == DECISIONS else None
     return predict(given, rows, np.zeros(scores.shape[1]), output, costs, positions)[0]
+
+
+def screen(
+    values: Array, costs: Costs | None, logits: bool, actions: Array, out: Array | None
+) -> Array | None:
+    """Decisions among many classes by the short cut, or None to leave them to `run_pipeline`."""
+    job = isa.loops.Screening(values, costs, logits)
+    if not job.applies:
+        return None
+    n_rows = values.size // values.shape[-1]
+    written = np.arange(len(actions)) if actions.dtype.hasobject else actions
+    if out is None:
+        out = np.empty(n_rows, written.dtype)
+    if map_rows(partial(job.run, written, out), n_rows, job.row_effort) is not None:
+        return None
+    return out if written is actions else actions.take(out)
+
+
+def normalise_long_rows(scores: Array, log_priors: Floats, out: Floats) -> bool:
+    """Fill `out` with posteriors by the short cut, and say whether that was done."""
+    if not isa.loops.suits_posterior_along(scores):
+        return False
+    task = partial(isa.loops.posterior_along, scores, log_priors, out)
+    return map_rows(task, scores.size // len(log_priors), 6 * len(log_priors)) is None
 
 
 def total_risk(job: RiskSum, n_rows: int) -> float:

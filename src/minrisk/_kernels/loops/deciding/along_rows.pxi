@@ -184,14 +184,15 @@ def posterior_along(scores, log_priors, cnp.ndarray out, Py_ssize_t start, Py_ss
 
 
 def posterior_small(scores, /):
-    """The posteriors of a small matrix under equal priors, or None to leave it to the general way."""
+    """The posteriors of a small matrix under equal priors, or None if this is no such case."""
     cdef Grid grid
     if not (read_grid(scores, &grid) and cnp.PyArray_NDIM(scores) == 2 and normalises_along(&grid)):
         return None
     if 6 * grid.n_rows * grid.n_classes > MOST_UNSHARED_EFFORT:
         return None
     cdef cnp.ndarray out = cnp.PyArray_EMPTY(2, cnp.PyArray_DIMS(scores), cnp.NPY_DOUBLE, 0)
-    return out if normalise_grid(&grid, NULL, 0, grid.n_rows, <double*>cnp.PyArray_DATA(out)) else None
+    cdef double* target = <double*>cnp.PyArray_DATA(out)
+    return out if normalise_grid(&grid, NULL, 0, grid.n_rows, target) else None
 
 
 include "screen.pxi"

@@ -136,7 +136,9 @@ cdef class Costs:
             if proba[self.classes[c]] > 0:
                 risks[self.actions[c]] = INFINITY
 
-    cdef void weigh_panel(self, const double* proba, Py_ssize_t first, double* risks) noexcept nogil:
+    cdef void weigh_panel(
+        self, const double* proba, Py_ssize_t first, double* risks
+    ) noexcept nogil:
         """`weigh_row` for the PANEL actions from `first` on. Only for a plain finite matrix."""
         cdef const double* panel = self.panels + first * self.n_classes
         multiply_row(proba, panel, self.zeros, self.n_classes, PANEL, risks + first)

@@ -93,7 +93,7 @@ cdef class RiskSum:
         self, Summing* goal, Py_ssize_t start, Py_ssize_t count, RiskMemory* memory
     ) noexcept nogil:
         """Add up to a tile of rows, or nothing if there is a fault."""
-        cdef Py_ssize_t offset = 0, n_classes = self.given.n_classes
+        cdef Py_ssize_t offset = 0, n = self.given.n_classes
         cdef Fault fault = NO_FAULT
         cdef Workspace work
         work.upcoming = self.rows.upcoming(start + TILE, TILE)
@@ -104,7 +104,7 @@ cdef class RiskSum:
             fault = self.normalise(count, memory, &work.upcoming, &offset)
         if not fault:
             fault = weigh(
-                self.costs, memory.proba, n_classes, start, count, &work.upcoming, memory.risks, &offset
+                self.costs, memory.proba, n, start, count, &work.upcoming, memory.risks, &offset
             )
         memory.bad_row = start + offset
         return fault if fault else add_tile(goal, memory.risks, self.n_actions, count)

@@ -107,23 +107,23 @@ cdef inline void multiply_one(
 
 
 cdef void multiply_rounded(
-    const RoundedCosts* costs, const float* rows, Py_ssize_t row_step, Py_ssize_t count, float* risks
+    const RoundedCosts* costs, const float* rows, Py_ssize_t step, Py_ssize_t count, float* risks
 ) noexcept nogil:
-    """The risks of `count` rows, each padded to whole panels."""
-    cdef Py_ssize_t left, first, i, depth, step = round_up(costs.n_actions, WIDE_PANEL)
+    """The risks of `count` rows, which lie `step` apart. Each is padded to whole panels."""
+    cdef Py_ssize_t left, first, i, depth, width = round_up(costs.n_actions, WIDE_PANEL)
     cdef Py_ssize_t grouped = count - count % ROW_GROUP
     cdef const float* panel
-    memset(risks, 0, count * step * sizeof(float))
+    memset(risks, 0, count * width * sizeof(float))
     for left from 0 <= left < costs.n_classes by LONGEST_SUM:
         depth = min(<Py_ssize_t>LONGEST_SUM, costs.n_classes - left)
-        for first from 0 <= first < step by WIDE_PANEL:
+        for first from 0 <= first < width by WIDE_PANEL:
             panel = costs.by_panel + first * costs.n_classes + left * WIDE_PANEL
             for i from 0 <= i < grouped by ROW_GROUP:
                 multiply_group(
-                    rows + i * row_step + left, row_step, panel, depth, risks + i * step + first, step
+                    rows + i * step + left, step, panel, depth, risks + i * width + first, width
                 )
             for i in range(grouped, count):
-                multiply_one(rows + i * row_step + left, panel, depth, risks + i * step + first)
+                multiply_one(rows + i * step + left, panel, depth, risks + i * width + first)
 
 
 cdef void multiply_along(
@@ -154,6 +154,7 @@ cdef inline void multiply_across(
 ) noexcept nogil:
     """The risks of PANEL actions in STRIP vectors of rows. Class k starts at k * step."""
     cdef Py_ssize_t k, a, v
+    cdef singles cost
     cdef singles p[STRIP]
     for a in range(PANEL * STRIP):
         sums[a] = s_fill(0)
@@ -161,5 +162,6 @@ cdef inline void multiply_across(
         for v in range(STRIP):
             p[v] = s_load(strip + k * step + v * SINGLE_LANES)
         for a in range(PANEL):
+            cost = s_fill(cells[a * n_classes + k])
             for v in range(STRIP):
-                sums[a * STRIP + v] = s_fma(s_fill(cells[a * n_classes + k]), p[v], sums[a * STRIP + v])
+                sums[a * STRIP + v] = s_fma(cost, p[v], sums[a * STRIP + v])

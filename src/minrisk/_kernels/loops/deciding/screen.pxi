@@ -133,9 +133,11 @@ cdef class Screening:
         """Says whether every row was decided."""
         cdef ScreenMemory memory
         cdef bint is_done
-        cdef Py_ssize_t n_rows = min(<Py_ssize_t>TILE, stop - start) if self.route == BY_PANELS else 1
+        cdef Py_ssize_t n_rows = min(TILE if self.route == BY_PANELS else 1, stop - start)
         cdef Py_ssize_t n_risks = round_up(self.n_implicit + self.n_listed + PANEL, 8)
-        cdef Py_ssize_t n_odds = self.odds_step * (PLANE_ROWS if self.route == BY_PLANES else n_rows)
+        cdef Py_ssize_t n_odds = self.odds_step * n_rows
+        if self.route == BY_PLANES:
+            n_odds = self.odds_step * PLANE_ROWS
         cdef Py_ssize_t n_floats = n_odds + n_rows * self.rough_step
         # Not an Arena: most of this is never touched, and zeroing it would take longer than a row.
         cdef char* block = <char*>malloc(8 * (self.odds_step + n_risks) + 4 * n_floats + CACHE_LINE)
@@ -337,7 +339,9 @@ cdef class Screening:
             x = s_if_less(gap, s_fill(<float>(TOLERANCE - self.relative_error)), x, nan)
             s_store(totals + i, s_if_less(s_load(extremes + i), s_fill(0), nan, x))
 
-    cdef void screen_strip(self, const float* odds, const float* totals, float* choices) noexcept nogil:
+    cdef void screen_strip(
+        self, const float* odds, const float* totals, float* choices
+    ) noexcept nogil:
         """The best action of PLANE_STRIP rows, or -1 where the second best is too near."""
         cdef Py_ssize_t first, a, v, n = self.grid.n_classes
         cdef singles risk, size, limit
@@ -365,7 +369,7 @@ cdef class Screening:
             s_store(choices + v * SINGLE_LANES, s_if_less(limit, second[v], choice[v], s_fill(-1)))
 
 
-cdef inline Py_ssize_t first_near_best(const double* values, Py_ssize_t n, double tie) noexcept nogil:
+cdef Py_ssize_t first_near_best(const double* values, Py_ssize_t n, double tie) noexcept nogil:
     cdef Py_ssize_t k
     cdef double best = -INFINITY
     for k in range(n):
@@ -387,7 +391,9 @@ cdef inline float least_of(float* values, Py_ssize_t n) noexcept nogil:
     return -s_greatest(s_sub(s_fill(0), least))
 
 
-cdef inline Py_ssize_t only_one_up_to(const float* values, Py_ssize_t n, float limit) noexcept nogil:
+cdef inline Py_ssize_t only_one_up_to(
+    const float* values, Py_ssize_t n, float limit
+) noexcept nogil:
     """The place of the only value that is at most `limit`, or -1. The values are padded."""
     cdef Py_ssize_t a, place = -1, n_found = 0
     cdef unsigned lanes

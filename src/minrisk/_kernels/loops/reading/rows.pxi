@@ -140,7 +140,8 @@ cdef Py_ssize_t unfold(
         columns[j] = view.columns[j]
         if columns[j].dtype == FOLDED:
             folded = <const FoldedColumn*>columns[j].data
-            columns[j], most = run_from(folded, start), min(most, left_in_run(folded.folding, start))
+            columns[j] = run_from(folded, start)
+            most = min(most, left_in_run(folded.folding, start))
         else:
             columns[j].data += start * columns[j].stride
     return most
@@ -248,12 +249,12 @@ cdef class Rows(Source):
     cdef int read_list(self, list arrays) except -1:
         cdef Py_ssize_t j
         cdef cnp.ndarray array
-        if not arrays:
+        if not arrays or arrays[0] is None:
             raise ValueError("there must be a column")
         self.allocate(cnp.PyArray_SIZE(<cnp.ndarray?>arrays[0]), len(arrays))
         for j in range(self.n_columns):
             array = <cnp.ndarray?>arrays[j]
-            if array is None or not cnp.PyArray_NDIM(array) or cnp.PyArray_SIZE(array) != self.n_rows:
+            if array is None or cnp.PyArray_SIZE(array) != self.n_rows:
                 raise ValueError("columns must be equally long")
             if j and array is arrays[j - 1]:  # such as one price for every class
                 self.columns[j] = self.columns[j - 1]
@@ -313,7 +314,8 @@ cdef class Rows(Source):
     ) noexcept nogil:
         """Load every column if that is cheaper than one at a time, and say whether it was."""
         cdef Strided run
-        if self.has_adjacent_runs and unfold(View(self.columns, 1, False), start, count, &run) == count:
+        cdef View first = View(self.columns, 1, False)
+        if self.has_adjacent_runs and unfold(first, start, count, &run) == count:
             return load_packed(View(&run, self.n_columns, True), 0, count, centre, tile)
         return load_packed(self.view, start, count, centre, tile)
 
