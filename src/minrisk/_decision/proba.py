@@ -10,7 +10,7 @@ from typing import Any, TypeVar, cast
 import numpy as np
 
 from .._costs.cost import cost_for_call
-from .._costs.table import CostTable, Vector
+from .._costs.table import CostTable
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length, deliver, direct_target, real_array
 from .._inputs.frames import is_frame, is_series, pandas_index, stacked
@@ -203,7 +203,7 @@ def _with_vectors(costs: CostTable, change: Callable[[Array], Array]) -> CostTab
         return costs
     distinct = {id(values): values for _, _, values in costs.vectors}  # classes may share a price
     changed = {key: change(values) for key, values in distinct.items()}
-    return replace(costs, vectors=[Vector(k, a, changed[id(v)]) for k, a, v in costs.vectors])
+    return replace(costs, vectors=[v.with_values(changed[id(v.values)]) for v in costs.vectors])
 
 
 def proba_scorer(n_classes: int, remainder: int | None) -> Scorer:
