@@ -11,7 +11,7 @@ from .._kernels.factorize import factorize_objects
 from .._kernels.strings import factorize_strings
 from .._kernels.types import Array, Floats
 from .._libraries import if_loaded
-from .arrays import check_length, is_sparse, read_weights, view_tensor
+from .arrays import check_length, is_sparse, read_weights, real_array, view_tensor
 from .columns import Column, as_array, is_missing, read_column
 from .frames import is_frame, is_series, read_frame, read_series
 from .messages import DataWarning, show, show_all, warn
@@ -37,6 +37,8 @@ class Target(NamedTuple):
 
 
 def read_target(y: Any, sample_weight: Any, n_rows: int | None, name: str = "y") -> Target:
+    if sample_weight is not None and type(y) is np.ndarray and y.dtype == object and y.ndim == 1:
+        y = _blank_absent(y, sample_weight)
     column = read_vector(y, name)
     n_rows = len(column.values) if n_rows is None else n_rows
     check_length(name, len(column.values), n_rows)
@@ -52,6 +54,14 @@ def read_target(y: Any, sample_weight: Any, n_rows: int | None, name: str = "y")
         present = set(target.classes.tolist())
         return target._replace(declared=[k for k in column.levels.tolist() if k in present])
     return target
+
+
+def _blank_absent(labels: Array, sample_weight: Any) -> Array:
+    """Put None in the rows of weight 0, whose objects may be of any type."""
+    weights = real_array(sample_weight, "sample_weight")
+    if weights.shape != labels.shape or not weights.any():
+        return labels
+    return np.where(weights == 0, np.array(None), labels)
 
 
 def weigh_classes(classes: Array, codes: Array, weights: Array | None) -> Target:
