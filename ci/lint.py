@@ -10,7 +10,12 @@ cython = sorted(
     for pattern in ("src/**/*.pyx", "src/**/*.pxi", "ci/*.pxi")
     for file in ROOT.glob(pattern)
 )
-checks = [["ruff", "check"], ["ruff", "format", "--check"], ["cython-lint", *cython], ["mypy"]]
+checks = [
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    ["cython-lint", *cython],
+    ["mypy", "src", "ci/user_program.py"],
+]
 failed = [
     tool
     for tool, *arguments in checks
