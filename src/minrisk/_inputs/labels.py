@@ -83,6 +83,8 @@ def read_vector(y: Any, name: str) -> Column:
         return read_column(y, name)
     if is_series(y):
         return read_series(y, name)
+    if isinstance(y, str):
+        raise ValueError(f"{name} needs a label for each row. Pass a column, such as X[{y!r}]")
     if is_sparse(y):
         raise TypeError(f"{name} must be a dense vector of labels, not sparse")
     data = read_frame(y, name)[1] if is_frame(y) else as_array(view_tensor(y, name), name)

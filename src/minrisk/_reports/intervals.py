@@ -90,8 +90,8 @@ def mean_interval(
 
 def clustered_interval(
     values: Floats,
-    lowest: Floats,
-    highest: Floats,
+    lowest: FurtherRow,
+    highest: FurtherRow,
     strata: Strata,
     clusters: Array,
     confidence: float,
@@ -113,14 +113,19 @@ def clustered_interval(
     pseudo = (n - 1) * pulls / np.maximum(1 - own, 1e-12)
     pseudo -= pseudo.mean()
     whole = Strata(np.zeros(n, np.intp), np.ones(n), None, np.ones(1))
-    least = FurtherRow(pseudo.min(keepdims=True), np.ones(1))
-    most = FurtherRow(pseudo.max(keepdims=True), np.ones(1))
+    unseen = [
+        n * strata.shares * (rows.values - means) * rows.weights / (sizes + rows.weights)
+        for rows in (lowest, highest)
+    ]
+    possible = np.concatenate([pseudo, *unseen])
+    least = FurtherRow(possible.min(keepdims=True), np.ones(1))
+    most = FurtherRow(possible.max(keepdims=True), np.ones(1))
     low, high = mean_interval(pseudo, least, most, whole, confidence)
     # Unequal clusters leave fewer degrees of freedom than their number.
     degrees, unit = max(1 / float(own @ own) - 1, 1), float(np.abs(pseudo).max()) or 1.0
     quantile = stdtrit(degrees, (1 + confidence) / 2)
     half = float(quantile * (pseudo / unit).std(ddof=1) / np.sqrt(n)) * unit
-    floor, ceiling = min(values.min(), lowest.min()), max(values.max(), highest.max())
+    floor, ceiling = min(values.min(), lowest.values.min()), max(values.max(), highest.values.max())
     return float(max(mean + min(low, -half), floor)), float(min(mean + max(high, half), ceiling))
 
 

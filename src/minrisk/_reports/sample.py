@@ -141,32 +141,52 @@ class Sample:
         if not np.isfinite(values).all():
             return mean, (mean, mean)
         means = self.strata.sums(values) / self.strata.sums(1.0)
-        lowest, highest = self._further_rows(means, [Outcomes.of_rows(self.costs, actions, less)])
+        choices = [Outcomes.of_rows(self.costs, actions, less)]
+        singly = np.ones(len(self.costs.classes))
+        lowest, highest = self._further_rows(means, choices, singly)
         if np.allclose(lowest.values, highest.values, rtol=1e-12, atol=0):
             # These rows leave no doubt, but an unseen row might get another action.
             constants = (np.full(len(values), a) for a in range(len(self.costs.actions)))
-            choices = (Outcomes.of_rows(self.costs, each, less) for each in constants)
-            lowest, highest = self._further_rows(means, choices)
+            choices = [Outcomes.of_rows(self.costs, each, less) for each in constants]
+            lowest, highest = self._further_rows(means, choices, singly)
         low, high = mean_interval(values, lowest, highest, self.strata, confidence)
         if self.clusters is not None:
+            lowest, highest = self._further_rows(means, choices, self._clumps(self.clusters))
             ends = clustered_interval(
-                values, lowest.values, highest.values, self.strata, self.clusters, confidence
+                values, lowest, highest, self.strata, self.clusters, confidence
             )
             low, high = min(low, ends[0]), max(high, ends[1])
         return mean, (min(low, mean), max(high, mean))
 
+    def _clumps(self, clusters: Array) -> Floats:
+        """For each class, how many of its rows come at once, as the rows of one fraudster do.
+
+        It is the design effect of the class's share, which is 1 if clusters say nothing of it.
+        """
+        sizes, clumps = np.bincount(clusters, self.repeats), np.ones(len(self.costs.classes))
+        for k in np.unique(self.truth).tolist():
+            counts = np.bincount(clusters, self.repeats * (self.truth == k))
+            share = counts.sum() / sizes.sum()
+            if share < 1:
+                effect = ((counts - share * sizes) ** 2).sum() / (counts.sum() * (1 - share))
+                clumps[k] = max(min(effect, counts @ counts / counts.sum()), 1)
+        return clumps
+
     def _further_rows(
-        self, means: Floats, choices: Iterable[Outcomes]
+        self, means: Floats, choices: Iterable[Outcomes], clumps: Floats
     ) -> tuple[FurtherRow, FurtherRow]:
-        """For each stratum, the unseen rows that would lower and raise its mean the most."""
+        """For each stratum, the unseen rows that would lower and raise its mean the most.
+
+        `clumps` is how many rows of each class are added at once.
+        """
         sizes = self.strata.sums(1.0)
         pulls, gaps, weights = np.zeros((3, 2, len(means)))  # each by side and stratum
         for outcomes in choices:
             n_groups = len(outcomes.actions)
             if self.importance is None:
-                further = np.broadcast_to(1.0, (len(self.costs.classes), n_groups))
+                further = np.broadcast_to(clumps[:, None], (len(clumps), n_groups))
             else:
-                further = self._tally(outcomes.groups, n_groups).further
+                further = self._tally(outcomes.groups, n_groups).further * clumps[:, None]
             for s, members in enumerate(self.members):
                 for k in members:
                     found = distances_of(

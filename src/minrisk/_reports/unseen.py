@@ -13,6 +13,7 @@ from .._costs.table import CostTable
 from .._kernels.types import Array, Floats
 from .tallies import ratio
 
+PLAUSIBLE = 0.4  # a chance above which luck may explain a sample
 FEW_ROWS = 10  # with this many, a class's own spread counts as much as that of the other classes
 
 
@@ -77,10 +78,15 @@ class Amounts(NamedTuple):
     def informed_by(self, wider: Self) -> Self:
         """Few rows may lack the large amounts of a wider set, so take those too.
 
-        They are scaled down as far as these rows are smaller on average.
+        They are scaled down as far as these rows are smaller on average, unless so few rows might well
+        lack them by luck.
         """
         mean = self.mean + (wider.mean - self.mean) / (self.n_rows + 1)
-        scale = mean / wider.mean if mean < wider.mean else 1.0
+        scale = 1.0
+        if mean < wider.mean:
+            share_of_large = min(wider.mean / wider.size_biased, 1)
+            chance_of_none = (1 - share_of_large) ** self.n_rows
+            scale = max(mean / wider.mean, min(chance_of_none / PLAUSIBLE, 1))
         return self._replace(
             mean=max(mean, self.mean), size_biased=max(self.size_biased, scale * wider.size_biased)
         )
