@@ -37,7 +37,6 @@ METHODS: dict[str, Callable[[Floats, Array, Floats], Calibration]] = {
 def stored_calibration(method: str, parts: Any, n_classes: int) -> Calibration:
     if method == "logistic":
         slopes, intercepts, floors = parts
-        floors = np.full(n_classes, floors) if np.ndim(floors) == 0 else floors  # before format 3
         slopes, intercepts, floors = (
             stored_floats(part, "calibration", (n_classes,))
             for part in (slopes, intercepts, floors)

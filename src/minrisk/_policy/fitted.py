@@ -45,7 +45,7 @@ class FittedPolicy:
     calibration: Calibration | None = None
     shift: Floats | None = None  # factors that move the probabilities to the priors
     limit_prices: tuple[LimitPrices, ...] = ()
-    checks_row_order: bool = True  # not before format 3, whose pickled predictors must open
+    checks_row_order: bool = True
 
     @cached_property
     def costs(self) -> CostTable:
