@@ -1,4 +1,6 @@
-"""Lending with per-row amounts, a review queue and a cap on wrongly refused applicants.
+"""From a fitted LightGBM to one saved file and a served row.
+
+The policy has per-row amounts, a review queue and a cap on wrongly refused applicants.
 
 The data are 4,454 loans from Lluís A. Belanche Muñoz, by way of Gaston Sanchez
 (https://github.com/gastonstat/CreditScoring): `credit_data` in R's modeldata package.
@@ -37,22 +39,19 @@ X_fit, X_rest, y_fit, y_rest = train_test_split(X, y, test_size=0.6, random_stat
 X_held, X_test, y_held, y_test = train_test_split(X_rest, y_rest, test_size=0.5, random_state=0)
 booster = LGBMClassifier(max_depth=3, learning_rate=0.07, verbose=-1).fit(X_fit, y_fit)
 
-
-def scored(X):
-    """With its probabilities in a column, the policy is saved and served without the booster."""
-    return X.assign(score=booster.predict_proba(X)[:, 0])
-
-
-source = {"bad": "score", "good": None}
-policy = Policy(source, cost, limits=limits, confidence=0.95, calibration="logistic")
-policy.fit(scored(X_held), y_held)
+# The policy imports the booster, so its file holds the trees too.
+policy = Policy(booster, cost, limits=limits, confidence=0.95, calibration="logistic")
+policy.fit(X_held, y_held)
 for limit, price in zip(limits, policy.prices_, strict=True):
     print(f"{limit} has the price {price:.1f}")
 
 print("\nOn new applicants, against approving them all:")
-print(policy.evaluate(scored(X_test), y_test, baseline="approve"))
+print(policy.evaluate(X_test, y_test, baseline="approve"))
 
 with TemporaryDirectory() as folder:
     policy.save(path := Path(folder) / "lending.minrisk")
-    predictor = minrisk.load(path).compile()
-print(f"\nA row holds {policy.columns_}. Serving [0.3, 1500]: {predictor.predict([0.3, 1500])}")
+    predictor = minrisk.load(path).compile()  # this needs neither LightGBM nor pandas
+
+applicant = [9, "rent", 60, 30, "married", "no", "freelance", 73, 129, 0, 0, 800, 846]
+print(f"\nA row holds {policy.columns_}.")
+print(f"Serving {applicant}: {predictor.predict(applicant)}")

@@ -303,6 +303,17 @@ def test_xgboost_early_stopping_differs_between_classifier_and_booster():
     assert_allclose(import_model(booster).predict_proba(X)[:, 1], with_all, atol=1e-5)
 
 
+@pytest.mark.parametrize("settings", [{}, {"booster": "dart"}, {"num_parallel_tree": 2}], ids=str)
+def test_xgboost_early_stopping_keeps_the_categories(settings):
+    X, y = frame()
+    y = y + (X.age > 60)
+    source = xgboost_with_categories(n_estimators=50, learning_rate=1, **settings)
+    source.set_params(early_stopping_rounds=3)
+    source.fit(X[:300], y[:300], eval_set=[(X[300:], y[300:])], verbose=False)
+    assert source.best_iteration < 40
+    assert_same(source, X)
+
+
 @pytest.mark.parametrize("n_classes", [2, 3])
 @pytest.mark.parametrize(
     "settings",

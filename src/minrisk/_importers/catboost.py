@@ -10,7 +10,7 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .float32 import last_at_most
-from .translation import FLOAT32_TOLERANCE, Translation, unsupported
+from .translation import Translation, unsupported
 from .trees import Tree, join_trees
 
 LOSSES = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
@@ -52,8 +52,7 @@ def translate(model: Any) -> Translation:
     base = np.array([0, *bias] if width == 1 else bias, np.float64)
     term = join_trees(trees(), base, "log_odds" if loss == "MultiClassOneVsAll" else "scores")
     names = list(model.feature_names_)
-    # It sums in float64, but some of its builds take a quick exponential.
-    return Translation(term, len(names), names, {}, model.predict_proba, FLOAT32_TOLERANCE)
+    return Translation(term, len(names), names, {}, model.predict_proba)
 
 
 def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._formula import Linear, Trees
-from .._inputs.columns import Column
+from .._inputs.columns import Column, Content
 from .._inputs.table import Table
 from .._kernels.types import Array, Floats
 from .translation import Translation
@@ -37,8 +37,8 @@ def make_probes(translation: Translation) -> Probes:
     for j, categories in translation.categories.items():
         numbers = categories.as_numbers()
         positions = np.where(np.isin(rows[:, j], numbers), numbers.searchsorted(rows[:, j]), -1)
-        content = "text" if categories.values.dtype == object else "number"
-        columns[j] = Column(positions, content, categories.values)  # type: ignore[arg-type]
+        content: Content = "text" if categories.values.dtype == object else "number"
+        columns[j] = Column(positions, content, categories.values)
         coded[:, j] = np.append(categories.codes, np.nan)[positions]
     return Probes(Table(columns), coded)
 

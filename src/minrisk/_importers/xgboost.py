@@ -62,8 +62,6 @@ def translate(model: Any) -> Translation:
     if callable(getattr(model, "objective", None)):
         raise unsupported("a custom objective")
     booster = model.get_booster()
-    if (best := getattr(model, "best_iteration", None)) is not None:
-        booster = booster[: best + 1] if model.booster != "gblinear" else booster
     dump = json.loads(booster.save_raw("json"), object_hook=_with_arrays)
     learner = dump["learner"]
     _read_objective(learner)
@@ -71,6 +69,10 @@ def translate(model: Any) -> Translation:
     if ensemble["name"] == "gblinear":
         raise unsupported("the booster 'gblinear'")
     forest = ensemble.get("gbtree", ensemble)["model"]
+    if (best := getattr(model, "best_iteration", None)) is not None:
+        # The classifier skips the later trees. A slice of the booster would lose its categories.
+        trees_in_round = len(forest["trees"]) // booster.num_boosted_rounds()
+        del forest["trees"][(best + 1) * trees_in_round :]
     weights = ensemble.get("weight_drop") or itertools.repeat(1.0)  # DART's
     n_classes, missing = int(params["num_class"]), getattr(model, "missing", None)
     missing = np.nan if missing is None else float(missing)

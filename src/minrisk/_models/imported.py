@@ -92,8 +92,8 @@ class FittedImport(Fitted):
 class ImportedModel(Classifier[FittedImport]):
     """A model of LightGBM, XGBoost, CatBoost or scikit-learn that needs its library no more.
 
-    `import_model` makes one. It predicts, saves, compiles and exports as other models do, but it
-    cannot be fitted.
+    `import_model` makes one, and describes `cost`, `priors` and `train_priors`. It predicts, saves,
+    compiles and exports as other models do, but it cannot be fitted.
 
     >>> from sklearn.tree import DecisionTreeClassifier
     >>> tree = DecisionTreeClassifier().fit([[20], [900]], ["legit", "fraud"])

@@ -80,8 +80,11 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         ['b']
         """
         self._check_params()
-        if not (hasattr(self.estimator, "predict_proba") or hasattr(self.estimator, "fit")):
-            raise TypeError(f"estimator must have predict_proba, which {self.estimator!r} lacks")
+        if not hasattr(self.estimator, "fit"):
+            raise TypeError(
+                f"estimator must have predict_proba and fit, but {self.estimator!r} has no fit. "
+                "Make a classifier that is already fitted the source of a Policy"
+            )
         if sample_weight is not None:
             fit_params["sample_weight"] = sample_weight
         elif steps := getattr(self.estimator, "steps", None):

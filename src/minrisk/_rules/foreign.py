@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from .._inputs.frames import frame_column, frame_names, is_frame, pandas_index
 from .._inputs.messages import show, show_all
@@ -103,43 +103,51 @@ def are_positions(trained: Sequence[Any]) -> bool:
     return list(map(str, trained)) == [str(j) for j in range(len(trained))]
 
 
+class PandasCategories(NamedTuple):
+    """What LightGBM keeps of the categorical columns of a pandas frame."""
+
+    lists: list[list[Any]]  # the categories of each such column
+    positions: set[int]  # of the unordered ones, though it reads the ordered ones by code too
+
+    @classmethod
+    def of(cls, booster: Any) -> "PandasCategories":
+        params = getattr(booster, "params", {})
+        given = params.get("categorical_feature", params.get("categorical_column"))
+        positions = {j for j in given if isinstance(j, int)} if isinstance(given, list) else set()
+        return cls(booster.pandas_categorical, positions)
+
+    def check(self, X: Any) -> None:
+        """Refuse anything but a pandas frame with the same categorical columns."""
+        if not is_frame(X) or pandas_index(X) is None:
+            raise _codes_error("a pandas frame")
+        found = [j for j, dtype in enumerate(X.dtypes) if dtype.name == "category"]
+        knows_all = len(self.positions) == len(self.lists)
+        if len(found) != len(self.lists) or (knows_all and self.positions != set(found)):
+            raise _codes_error("a pandas frame")
+        for j, categories in zip(found, self.lists, strict=True):
+            _check_kind(X.columns[j], X.dtypes.iloc[j].categories, categories)
+
+
 class CategoryCheck:
     """Refuses rows whose categories the estimator would take for others without a word."""
 
     def __init__(self, estimator: Any) -> None:
-        self._lightgbm: list[tuple[list[list[Any]], Any]] = []
+        self._lightgbm: list[PandasCategories] = []
         self._needs_frame = False
         self._by_value: dict[int, Sequence[Any]] = {}
         for member in receivers(estimator):
-            booster = getattr(member, "booster_", None)
-            if listed := getattr(booster, "pandas_categorical", None):
-                params = getattr(booster, "params", {})
-                places = params.get("categorical_feature", params.get("categorical_column"))
-                self._lightgbm.append((listed, places))
+            if getattr(getattr(member, "booster_", None), "pandas_categorical", None):
+                self._lightgbm.append(PandasCategories.of(member.booster_))
             elif hasattr(member, "get_booster"):
-                booster = member.get_booster()
-                is_declared = getattr(member, "feature_types", None) is not None  # so, as codes
-                self._needs_frame |= "c" in (booster.feature_types or ()) and not is_declared
-            elif (preprocessor := getattr(member, "_preprocessor", None)) is not None and hasattr(
-                member, "is_categorical_"
-            ):  # histogram boosting has no public list of its categories
-                listed = preprocessor.named_transformers_["encoder"].categories_
-                columns = member.is_categorical_.nonzero()[0].tolist()
-                self._by_value |= zip(columns, map(list, listed), strict=True)
+                self._needs_frame |= _xgboost_needs_frame(member)
+            elif getattr(member, "is_categorical_", None) is not None:
+                self._by_value |= _histogram_categories(member)
 
     def check(self, X: Any) -> None:
         if self._needs_frame and not is_frame(X):
             raise _codes_error("a data frame")
-        for listed, places in self._lightgbm:
-            if not is_frame(X) or pandas_index(X) is None:
-                raise _codes_error("a pandas frame")
-            found = [j for j, dtype in enumerate(X.dtypes) if dtype.name == "category"]
-            # `places` lacks the ordered columns, which LightGBM reads by code too.
-            known = {j for j in places if isinstance(j, int)} if isinstance(places, list) else set()
-            if len(found) != len(listed) or (len(known) == len(listed) and known != set(found)):
-                raise _codes_error("a pandas frame")
-            for j, categories in zip(found, listed, strict=True):
-                _check_kind(X.columns[j], X.dtypes.iloc[j].categories, categories)
+        for categories in self._lightgbm:
+            categories.check(X)
         if self._by_value and is_frame(X):
             for j, name in enumerate(frame_names(X, "X")):
                 if j in self._by_value and not (column := frame_column(X, j, "X")).is_empty():
@@ -147,7 +155,22 @@ class CategoryCheck:
                     _check_kind(name, values, self._by_value[j])
 
 
+def _xgboost_needs_frame(model: Any) -> bool:
+    """Whether its categories came from a frame, and were not declared as codes."""
+    booster, is_declared = model.get_booster(), getattr(model, "feature_types", None) is not None
+    return "c" in (booster.feature_types or ()) and not is_declared
+
+
+def _histogram_categories(model: Any) -> dict[int, Sequence[Any]]:
+    """By column. scikit-learn's histogram boosting has no public list of them."""
+    if (preprocessor := getattr(model, "_preprocessor", None)) is None:
+        return {}
+    lists = preprocessor.named_transformers_["encoder"].categories_
+    return dict(zip(model.is_categorical_.nonzero()[0].tolist(), map(list, lists), strict=True))
+
+
 def _check_kind(name: Any, given: Any, trained: Sequence[Any]) -> None:
+    """Refuse text where the categories of training were numbers, and the reverse."""
     if len(given) and trained and isinstance(given[0], str) != isinstance(trained[0], str):
         raise ValueError(
             f"column {show(name)} of X has categories such as {show(given[0])}, but the classifier "

@@ -51,7 +51,8 @@ class ImportedInputs(Inputs):
             return rows
         keys = dict(enumerate(positions)) | dict(zip(self.trained, positions, strict=True))
         keys |= {int(name): keys[name] for name in self.trained if name.isdecimal()}
-        return rows.with_keys({key: j for key, j in keys.items() if key not in rows.own_names})  # type: ignore[operator]
+        own = set(rows.own_names or ())
+        return rows.with_keys({key: j for key, j in keys.items() if key not in own})
 
     def _positions(self, rows: Picker) -> list[int] | None:
         """Where the rows have the columns of training, or None if they go by position."""
@@ -111,14 +112,10 @@ class ImportedSource(FormulaSource):
         self.schema.check_names(None, table.n_columns, self.owner)
         if self._has_numbered_categories and not (is_frame(X) or isinstance(X, Table)):
             self._check_is_not_codes(table)
-        if table.is_sparse:
-            table = self._made_dense(table)
-        elif not table.is_dense_matrix:
-            table = self._in_trained_order(table)
+        table = self._made_dense(table) if table.is_sparse else self._in_trained_order(table)
+        if not table.is_dense_matrix:
             columns = [self._checked_column(table, j) for j in range(table.n_columns)]
             table = Table(columns, table.names)
-        else:
-            table = self._in_trained_order(table)
         self.schema.check(table, self.owner)
         return table
 
@@ -137,11 +134,12 @@ class ImportedSource(FormulaSource):
 
     def _made_dense(self, table: Table) -> Table:
         """Only the columns that the formula reads take memory."""
-        term, matrix = self.scoring.formula.terms[0], table.data.tocsc()
+        term, matrix = self.scoring.formula.terms[0], table.data.tocsc(copy=True)
         matrix.sum_duplicates()
         absent = np.nan if self.absent_is_missing else 0.0
-        reads_some = isinstance(term, Trees) and not term.refuses_missing
-        used = np.unique(term.columns) if reads_some else range(table.n_columns)  # type: ignore[union-attr]
+        used = list(range(table.n_columns))
+        if isinstance(term, Trees) and not term.refuses_missing:
+            used = np.unique(term.columns).tolist()
         columns = [Column(np.broadcast_to(0.0, table.n_rows))] * table.n_columns
         for j in used:
             cells, values = slice(*matrix.indptr[j : j + 2]), np.full(table.n_rows, absent)
