@@ -22,14 +22,14 @@ class DataWarning(UserWarning):
 
     >>> import warnings
     >>> with warnings.catch_warnings():
-    ...     warnings.simplefilter("error", minrisk.DataWarning)  # refuse doubtful input
+    ...     warnings.simplefilter("error", minrisk.DataWarning)  # refuse such input
     """
 
     __module__ = "minrisk"
 
 
 def warn(notes: str | list[str], category: type[Warning] = DataWarning) -> None:
-    """Raise one warning for these doubts, at the line that called the library."""
+    """Raise one warning for these notes, at the line that called the library."""
     if not notes:
         return
     notes = [notes] if isinstance(notes, str) else notes
@@ -60,7 +60,7 @@ def collecting(notes: list[str], category: type[Warning] = DataWarning) -> Itera
 
 @contextmanager
 def one_warning() -> Iterator[None]:
-    """Warn once for all the doubts inside, unless an error makes them moot."""
+    """Warn once for all the notes inside, unless an error makes them moot."""
     with collecting([]) as notes:
         yield
     warn(notes)
