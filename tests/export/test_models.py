@@ -222,6 +222,29 @@ def test_many_columns_and_classes(agrees):
     assert agrees(LDA().fit(X[:, :2], y), X[:20, :2]) == []
 
 
+@pytest.mark.parametrize("model", [NaiveBayes(), minrisk.TreeAugmentedBayes()], ids=repr)
+def test_many_columns_of_every_kind(model, agrees):
+    rng = np.random.default_rng(0)
+    y = rng.integers(3, size=400)
+    columns = {"empty": pa.nulls(400, pa.float64()), "same": np.ones(400)}
+    for j in range(14):
+        picks = (y + rng.integers(3, size=(4, 400))) % 4
+        columns[f"number {j}"] = picks[0] + rng.normal(size=400)
+        columns[f"word {j}"] = np.array(["a", "b", "c", None])[picks[1]]
+        columns[f"code {j}"] = np.array([0.7, -3, 20, NAN])[picks[2]]
+        columns[f"flag {j}"] = np.array([0, 1, 1, NAN])[picks[3]]
+    kinds = {name: "categorical" for name in columns if name[:4] in ("code", "flag")}
+    model.set_params(kinds=kinds).fit(pa.table(columns), y)
+    columns["code 3"][:2], columns["flag 5"][2:4] = (INF, 5), (0.5, -INF)
+    columns["word 1"][4], columns["number 0"][5:7] = "new", (INF, NAN)
+    assert agrees(model, pa.table(columns)[:40]) == [0, 3]
+
+
+def test_a_wide_quadratic_form(agrees):
+    X, y = np.random.default_rng(0).normal(size=(200, 19)), np.arange(200) % 2
+    assert agrees(QDA().fit(X, y), X[:20]) == []
+
+
 def test_no_rows(engine, clinic):
     decisions, proba = engine.answers(clinic, pa.table({"x0": pa.array([], pa.float64())}))
     assert (decisions, proba.shape) == ([], (0, 2))

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -38,11 +38,14 @@ class Tables:
         self._names: dict[tuple[str, str], str] = {}
 
     def doubles(self, values: Array) -> str:
-        """Add an array of the values in C order, and give its name. So do the next three."""
+        """Add an array of the values in C order, and give its name. So do the next four."""
         return self.add("double", list(map(number, np.ravel(values).tolist())))
 
     def integers(self, values: Array | Sequence[int], c_type: str = "int") -> str:
         return self.add(c_type, list(map(str, np.ravel(values).tolist())), 4 * ITEMS_A_LINE)
+
+    def records(self, c_type: str, records: Iterable[Iterable[object]]) -> str:
+        return self.add(c_type, ["{" + ", ".join(map(str, fields)) + "}" for fields in records])
 
     def strings(self, texts: Sequence[bytes]) -> str:
         return self.add("char *const", list(map(self._string_of_any_length, texts)))

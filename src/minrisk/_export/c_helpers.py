@@ -29,6 +29,18 @@ static inline int find_range(const double *lows, const double *highs, int n, int
 static inline int find_position(int n, int unseen, double x) {
     return is_missing(x) ? n : x >= 0 && x < n && x == (int)x ? (int)x : unseen;
 }""",
+    "coding": """\
+/* How a column becomes a code. Its edges, or the lows and then the highs of its categories, start
+   at `first` in a table of points. */
+typedef struct { int column, kind, first, size, unseen; } coding;""",
+    "find_code": """\
+/* The kinds are 0 for bins, 1 for ranges, 2 for positions and 3 for one bin that holds all. */
+static inline int find_code(const coding *c, const double *points, double x) {
+    const double *own = points + c->first;
+    if (c->kind == 0) return find_bin(own, c->size, x);
+    if (c->kind == 1) return find_range(own, own + c->size, c->size, c->unseen, x);
+    return c->kind == 2 ? find_position(c->size, c->unseen, x) : is_missing(x);
+}""",
     "dot": """\
 /* Four sums, so that an addition need not wait for the one before. */
 static inline double dot(const double *x, const double *weights, int n) {

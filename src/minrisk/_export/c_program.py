@@ -6,13 +6,16 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from .._formula import Coding, Diagonal, Lookup, Questions, Term
 from .._inputs.categories import category_ranges
 from .._kernels.baseline import Fault
 from .._kernels.types import Array, Floats
 from .c_data import Tables, number
 from .c_function import Check, Value
+from .c_terms import diagonal_loop, lookup_loop, product_loop, question_loop
 from .c_trees import tree_loop
-from .program import AnswerTables, Block, Code, Forest, Operation, Program
+from .program import Block, Code, Forest, Operation, Program
+from .terms import finite
 
 EXPRESSIONS = {
     "add": "($a + $b)",
@@ -32,16 +35,7 @@ EXPRESSIONS = {
 }
 CONDITIONS = ("less", "and", "or", "missing")
 
-TABLE_LOOP = """\
-for (int k = 0; k < {n_classes}; k++) $out[k] = 0;
-for (int t = 0; t < {n_tables}; t++) {{
-    const int *asked = {asked} + 6 * t;
-    const unsigned char *low = {lows} + 6 * t, *span = {spans} + 6 * t;
-    int cell = 64 * t;
-{questions}
-    for (int k = 0; k < {width}; k++) $out[{first_class} + k] += {cells}[cell * {width} + k];
-}}"""
-QUESTION = "    cell += ((unsigned)($a[asked[{d}]] - low[{d}]) <= span[{d}]) << {d};"
+MOST_WRITTEN_OUT = 48  # tables of a lookup, which is faster than a loop but slow to compile
 
 
 class CProgram(Program):
@@ -79,7 +73,7 @@ class CProgram(Program):
         if not size:
             return _integer("0")
         if self._is_text[place]:
-            self.require(x.is_missing() | (abs(x) < np.inf))
+            finite(self, [place], may_be_missing=True)
         if self._is_text[place] or np.array_equal(categories, np.arange(size)):
             return _integer(f"find_position({size}, {size + has_unseen_code}, $a)", x.handle)
         lows, highs = map(self.tables.doubles, category_ranges(categories))
@@ -91,24 +85,26 @@ class CProgram(Program):
             return _integer("is_missing($a)", value.handle)
         return _integer(f"find_bin({self.tables.doubles(edges)}, {len(edges)}, $a)", value.handle)
 
-    def sum_tables(self, tables: AnswerTables) -> Block:
-        n_tables, _, n_classes = tables.cells.shape
-        first_class = int(n_classes > 1 and not tables.cells[..., 0].any())
-        lows, highs = tables.ranges[..., 0], tables.ranges[..., 1]
-        is_empty = highs < lows  # such a question gets a value that no range holds
-        values = [_integer("(int)$a", value.handle) for value in tables.values]
-        loop = TABLE_LOOP.format(
-            n_tables=n_tables,
-            n_classes=n_classes,
-            first_class=first_class,
-            width=n_classes - first_class,
-            asked=self.tables.integers(np.where(is_empty, len(values), tables.asked)),
-            lows=self.tables.integers(np.where(is_empty, 0, lows), "unsigned char"),
-            spans=self.tables.integers(np.where(is_empty, 0, highs - lows), "unsigned char"),
-            questions="\n".join(QUESTION.format(d=d) for d in range(6)),
-            cells=self.tables.doubles(tables.cells[..., first_class:]),
-        )
-        return self._block(Value("loop", loop, (_joined([*values, _integer("-1")]),), n_classes))
+    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
+        raise NotImplementedError("`own_scores` writes all questions as one loop")
+
+    def own_scores(self, term: Term) -> Block | None:
+        """One loop over tables of data, for the terms whose code would grow with the model."""
+        match term:
+            case Diagonal():
+                x = finite(self, term.columns, may_be_missing=True)
+                return self._block(diagonal_loop(term, x.handle, self.tables))
+            case Lookup() if len(term.groups) > MOST_WRITTEN_OUT:
+                self._refuse_infinite_categories(term.codings)
+                return self._block(lookup_loop(term, self.tables))
+            case Questions() if len(term.questions):
+                self._refuse_infinite_categories(term.codings)
+                return self._block(question_loop(term, self.tables))
+        return None
+
+    def _refuse_infinite_categories(self, codings: list[Coding]) -> None:
+        if columns := [coding.column for coding in codings if coding.is_categorical]:
+            finite(self, columns, may_be_missing=True)
 
     def sum_leaves(self, forest: Forest) -> Block:
         numbers = self.constant(0.0) if forest.numbers is None else forest.numbers
@@ -126,10 +122,7 @@ class CProgram(Program):
         return self._block(Value("each", f"{self.tables.doubles(table)}[{place}]", (index,), width))
 
     def dot(self, values: Block, matrix: Floats) -> Block:
-        n, width = matrix.shape
-        weights = self.tables.doubles(matrix.T)
-        loop = f"for (int k = 0; k < {width}; k++) $out[k] = dot($a, {weights} + k * {n}, {n});"
-        return self._block(Value("loop", loop, (values.handle,), width))
+        return self._block(product_loop(values.handle, matrix, self.tables))
 
     def reduce(self, operation: Operation, values: Block) -> Block:
         if values.width == 1:

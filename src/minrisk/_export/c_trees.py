@@ -51,15 +51,15 @@ class Layout(NamedTuple):
 
 
 def tree_loop(forest: Forest, n_numbers: int, tables: Tables) -> str:
-    """Statements that add up the leaves in $out. $a has the numbers, and $b 0 and then the codes."""
+    """Statements that add up leaves in $out. $a has the numbers, and $b a 0 and then the codes."""
     trees, layout = forest.trees, _layout(forest.trees)
-    n_trees, n_padded = len(trees.roots), -(-len(trees.roots) // ABREAST) * ABREAST
+    n_trees = len(trees.roots)
     goes_right = IS_ABOVE
     if forest.coded:
         goes_right = f"({IS_ABOVE} | {_membership(forest, layout, tables)})"
     names = [f"n{r}" for r in range(ABREAST)]
-    # The last group may be short, and then repeats the last tree.
-    last = f"t + {{r}} < {n_trees} ? t + {{r}} : t" if n_padded > n_trees else "t + {r}"
+    # The last group may be short, and then repeats its first tree.
+    last = f"t + {{r}} < {n_trees} ? t + {{r}} : t" if n_trees % ABREAST else "t + {r}"
     steps = [f"{n} = nodes[{n}].left + {goes_right.format(n=n)};" for n in names]
     return LOOP.format(
         n_values=2 * n_numbers,
@@ -95,11 +95,13 @@ def _node_table(forest: Forest, layout: Layout, tables: Tables) -> str:
     is_numeric = (layout.nodes >= 0) & (forest.sets[splits] < 0)
     thresholds = np.minimum(trees.thresholds[splits], np.finfo(float).max)
     values = 2 * forest.inputs[splits] + trees.missing_goes_right[splits]
-    fields = np.where(is_numeric, thresholds, np.inf), np.where(is_numeric, values, 0), layout.lefts
-    nodes = zip(*(field.tolist() for field in fields), strict=True)
-    return tables.add(
-        "tree_node", [f"{{{number(t)}, {value}, {left}}}" for t, value, left in nodes]
+    nodes = zip(
+        map(number, np.where(is_numeric, thresholds, np.inf).tolist()),
+        np.where(is_numeric, values, 0).tolist(),
+        layout.lefts.tolist(),
+        strict=True,
     )
+    return tables.records("tree_node", nodes)
 
 
 def _membership(forest: Forest, layout: Layout, tables: Tables) -> str:

@@ -16,7 +16,7 @@ from .._rules.rule import Rule
 from .._version import __version__
 from .columns import inputs_of, output_names
 from .onnx_trees import ensemble_attributes
-from .program import AnswerTables, Block, Code, Forest, Operation, Program
+from .program import Block, Code, Forest, Operation, Program
 from .rule import translate
 
 MOST_BYTES = 2**31 - 2**26  # a protobuf message holds 2 GB, and the nodes need some of it
@@ -143,13 +143,6 @@ class Graph(Program):
         beyond = self._tensor(len(edges) + 1)
         return self._node("Where", self._node("IsNaN", x), beyond, self._count_below(x, edges))
 
-    def sum_tables(self, tables: AnswerTables) -> Block:
-        found = [
-            self.gather(cells, [self._answer([tables.values[v] for v in asked], ranges)])
-            for asked, ranges, cells in zip(tables.asked, tables.ranges, tables.cells, strict=True)
-        ]
-        return self.combine("add", found)
-
     def sum_leaves(self, forest: Forest) -> Block:
         # Each set of categories becomes a feature of 0 or 1, since some versions of onnxruntime
         # copy a whole subtree for each member of a set.
@@ -167,7 +160,7 @@ class Graph(Program):
             sums.append(Block(self, self._node("Transpose", name), len(trees.base)))
         return self.combine("add", sums)
 
-    def _answer(self, values: Sequence[Block], ranges: Array) -> Code:
+    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
         x, (lows, highs) = self.join(values), ranges.T.astype(np.float64)
         is_inside = (x > lows - 0.5) & (x < highs + 0.5)
         bits = is_inside.choose(np.exp2(np.arange(len(ranges)), dtype=np.float64), 0).sum()

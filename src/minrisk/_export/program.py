@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._formula import Trees
+from .._formula import Term, Trees
 from .._kernels.baseline import Fault
 from .._kernels.types import Array, Floats
 
@@ -104,15 +104,6 @@ class Block:
         return self.program.apply("where", self, if_true, otherwise)
 
 
-class AnswerTables(NamedTuple):
-    """Tables whose index has bit i set where the value of question i lies in its range."""
-
-    values: list[Block]  # each is one whole number from 0 to 255
-    asked: Array  # (n_tables, 6): the position in `values` that each question is about
-    ranges: Array  # (n_tables, 6, 2): the least and the greatest value that answer yes
-    cells: Floats  # (n_tables, 64, n_classes)
-
-
 class CodedColumn(NamedTuple):
     """A column that trees split by sets of codes."""
 
@@ -166,6 +157,10 @@ class Program(ABC):
             total = self.apply(operation, total, block)
         return total
 
+    def own_scores(self, term: Term) -> Block | None:
+        """The term's scores, if the engine has a better form for them than these operations."""
+        return None
+
     @abstractmethod
     def _apply(self, operation: Operation, blocks: list[Block]) -> Any:
         """The handle of the result."""
@@ -189,8 +184,8 @@ class Program(ABC):
         """How many `edges` are at most the value. A missing one gets one more than them all."""
 
     @abstractmethod
-    def sum_tables(self, tables: AnswerTables) -> Block:
-        """The sum of one cell from each table, for each class."""
+    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
+        """A code whose bit i is set where `values[i]` lies within `ranges[i]`, ends included."""
 
     @abstractmethod
     def sum_leaves(self, forest: Forest) -> Block:

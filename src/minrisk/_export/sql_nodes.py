@@ -12,7 +12,7 @@ import numpy as np
 
 from .._inputs.categories import category_ranges
 from .._kernels.types import Array, Floats
-from .program import AnswerTables, Block, Code, Forest, Operation, Program
+from .program import Block, Code, Forest, Operation, Program
 from .sql_dialects import Dialect
 from .sql_trees import tree_cases
 
@@ -83,13 +83,9 @@ class Nodes(Program):
     def search(self, value: Block, edges: Floats) -> Code:
         return self._node("search", *value.handle, data=tuple(edges.tolist()))
 
-    def sum_tables(self, tables: AnswerTables) -> Block:
-        found = []
-        for asked, ranges, cells in zip(tables.asked, tables.ranges, tables.cells, strict=True):
-            values = [tables.values[v].handle[0] for v in asked]
-            answer = self._node("answer", *values, data=tuple(map(tuple, ranges.tolist())))
-            found.append(self.gather(cells, [answer]))
-        return self.combine("add", found)
+    def answer(self, values: Sequence[Block], ranges: Array) -> Code:
+        nodes = (value.handle[0] for value in values)
+        return self._node("answer", *nodes, data=tuple(map(tuple, ranges.tolist())))
 
     def sum_leaves(self, forest: Forest) -> Block:
         trees = forest.trees

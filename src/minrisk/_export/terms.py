@@ -25,7 +25,7 @@ from .._models.columns.counted import Blank
 from .._rules.formula_source import FormulaSource
 from ..reference import _with_margins
 from .needed_edges import with_needed_edges
-from .program import AnswerTables, Block, Code, Program
+from .program import Block, Code, Program
 from .trees import tree_scores
 
 
@@ -65,11 +65,13 @@ def _scores(
     program: Program, term: Term, axes: Sequence[ColumnReader], n_columns: int
 ) -> Iterator[Block]:
     """Pieces that add up to the term, but for a constant in each row."""
+    if (scores := program.own_scores(term)) is not None:
+        yield scores
+        return
     match term:
-        case Lookup(codings, groups, _, is_joint):
+        case Lookup(codings, groups):
             codes = [_code(program, coding, axes[coding.column]) for coding in codings]
-            for group, table in zip(groups, term.tables(), strict=True):
-                cells = _relative(_margined(table) if is_joint else table)
+            for group, cells in zip(groups, lookup_tables(term), strict=True):
                 yield program.gather(cells, [codes[c] for c in group])
         case Diagonal(columns, centre, scales, shifts, peaks):
             x = finite(program, columns, may_be_missing=True)
@@ -96,26 +98,18 @@ def _scores(
             program.require(abs(rounded - x) < np.finfo(float).tiny)
             yield from _products(x, slopes)
             yield is_present @ gaps
-        case Questions(questions=questions, cells=cells):
-            yield program.constant(np.zeros(cells.shape[2]))
-            tables = _answer_tables(program, term, axes)
-            if len(questions):
-                yield program.sum_tables(tables)
+        case Questions(codings, readings, questions, _, tables):
+            codes = [_code(program, coding, axes[coding.column]) for coding in codings]
+            read = [program.gather(1.0 * by_code[:, None], [codes[c]]) for c, by_code in readings]
+            yield program.constant(np.zeros(tables.shape[2]))
+            for asked, cells in zip(questions, tables, strict=True):
+                ranges, flipped = _unwrapped(asked)
+                answer = program.answer([read[r] for r in asked[:, 0]], ranges)
+                yield program.gather(relative(cells[np.arange(len(cells)) ^ flipped]), [answer])
         case Trees():
             yield tree_scores(program, term, axes, n_columns)
         case _:
             raise NotImplementedError(f"a {type(term).__name__} term has no translation")
-
-
-def _answer_tables(program: Program, term: Questions, axes: Sequence[ColumnReader]) -> AnswerTables:
-    codes = [_code(program, coding, axes[coding.column]) for coding in term.codings]
-    values = [program.gather(1.0 * by_code[:, None], [codes[c]]) for c, by_code in term.readings]
-    ranges, cells = [], []
-    for questions, table in zip(term.questions, term.cells, strict=True):
-        table_ranges, flipped = _unwrapped(questions)
-        ranges.append(table_ranges)
-        cells.append(_relative(table[np.arange(len(table)) ^ flipped]))
-    return AnswerTables(values, term.questions[:, :, 0], np.array(ranges), np.array(cells))
 
 
 def _unwrapped(questions: Array) -> tuple[Array, int]:
@@ -143,12 +137,17 @@ def _code(program: Program, coding: Coding, axis: ColumnReader) -> Code:
     return program.search(program.numbers([coding.column]), coding.points)
 
 
+def lookup_tables(term: Lookup) -> list[Floats]:
+    """The table of each group, with a place for a missing value on each axis."""
+    return [relative(_margined(table) if term.is_joint else table) for table in term.tables()]
+
+
 def _margined(table: Floats) -> Floats:
     size = table.shape[-1] * math.prod(n + 1 for n in table.shape[:-1])
     check_table_size(size, "An exported joint table has a place for a missing value on each axis")
     return _with_margins(table)
 
 
-def _relative(cells: Floats) -> Floats:
+def relative(cells: Floats) -> Floats:
     """Subtract the cells of the first class, which then needs no table."""
     return cells - cells[..., :1] if np.isfinite(cells).all() else cells
