@@ -6,6 +6,12 @@ import re
 HELPERS = {
     "greater": "static inline double greater(double a, double b) { return a > b ? a : b; }",
     "lesser": "static inline double lesser(double a, double b) { return a < b ? a : b; }",
+    "choose": """\
+/* A look-up, since a branch on the data would often be mispredicted. */
+static inline double choose(int condition, double if_true, double otherwise) {
+    const double options[2] = {otherwise, if_true};
+    return options[condition];
+}""",
     "is_missing": "static inline int is_missing(double x) { return x != x; }",
     "count_at_most": """\
 /* How many of n ascending edges are at most x. There is at least one edge. */

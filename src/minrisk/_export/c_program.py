@@ -31,7 +31,7 @@ EXPRESSIONS = {
     "and": "($a & $b)",
     "or": "($a | $b)",
     "missing": "is_missing($a)",
-    "where": "($a ? $b : $c)",
+    "where": "choose($a, $b, $c)",
 }
 CONDITIONS = ("less", "and", "or", "missing")
 

@@ -84,7 +84,7 @@ def diagonal_loop(term: Diagonal, x: Value, tables: Tables) -> Value:
 def product_loop(x: Value, matrix: Floats, tables: Tables) -> Value:
     """x @ matrix."""
     n, width = matrix.shape
-    if width <= PANEL // 2:
+    if width <= PANEL:
         loop = NARROW_PRODUCT.format(n=n, width=width, weights=tables.doubles(matrix.T))
         return Value("loop", loop, (x,), width)
     padded = np.pad(matrix, [(0, 0), (0, -width % PANEL)])

@@ -20,7 +20,7 @@ from .._rules.rule import Rule
 from .._rules.sources import ColumnSource
 from .._steps import Calibration, Charge, Isotonic, Logistic, Product
 from .program import Block, Program
-from .terms import finite, posteriors, score_gaps
+from .terms import finite, forest_shares, posteriors, score_gaps
 
 
 def exportable_rule(model: Any) -> Rule:
@@ -47,7 +47,9 @@ def translate(rule: Rule, program: Program) -> tuple[Block, Block]:
 
 def posterior_of(rule: Rule, program: Program) -> Posterior:
     """Write the steps from a row to its final probabilities."""
-    if isinstance(rule.source, FormulaSource):
+    if isinstance(rule.source, FormulaSource) and rule.source.log_priors is None:
+        posterior = Posterior(forest_shares(program, rule.source))
+    elif isinstance(rule.source, FormulaSource):
         gaps = score_gaps(program, rule.source)
         posterior = Posterior(posteriors(gaps, rule.costs.forbids), gaps)
     else:

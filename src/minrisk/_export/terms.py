@@ -26,7 +26,7 @@ from .._rules.formula_source import FormulaSource
 from ..reference import _with_margins
 from .needed_edges import with_needed_edges
 from .program import Block, Code, Program
-from .trees import tree_scores
+from .trees import linked, tree_sums
 
 
 def score_gaps(program: Program, source: FormulaSource) -> Block:
@@ -52,6 +52,16 @@ def posteriors(gaps: Block, keeps_possible: bool) -> Block:
     if keeps_possible:
         odds = (gaps > -np.inf).choose(odds.at_least(np.finfo(float).tiny), 0)
     return odds / odds.sum()
+
+
+def forest_shares(program: Program, source: FormulaSource) -> Block:
+    """The probabilities of a forest, which come without a logarithm so that its ties stay exact."""
+    n_columns, (trees,), _ = source.scoring.formula
+    assert isinstance(trees, Trees)
+    sums = tree_sums(program, trees, source.scoring.axes, n_columns)
+    total = sums.sum()
+    program.require(total > 0, Fault.IMPOSSIBLE)
+    return sums / total
 
 
 def finite(program: Program, places: Sequence[int], may_be_missing: bool = False) -> Block:
@@ -107,7 +117,7 @@ def _scores(
                 answer = program.answer([read[r] for r in asked[:, 0]], ranges)
                 yield program.gather(relative(cells[np.arange(len(cells)) ^ flipped]), [answer])
         case Trees():
-            yield tree_scores(program, term, axes, n_columns)
+            yield linked(term, tree_sums(program, term, axes, n_columns))
         case _:
             raise NotImplementedError(f"a {type(term).__name__} term has no translation")
 

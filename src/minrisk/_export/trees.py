@@ -12,16 +12,21 @@ from .program import Block, Code, CodedColumn, Forest, Program
 UNSEEN = -1.0  # the position of a text that is no category
 
 
-def tree_scores(
+def tree_sums(
     program: Program, trees: Trees, axes: Sequence[ColumnReader], n_columns: int
 ) -> Block:
-    """Add up the leaves that a row reaches, and apply the link."""
+    """For each class, the base plus the leaves that a row reaches."""
     if trees.refuses_missing:
         program.require(program.numbers(range(n_columns)).is_missing().choose(1, 0) < 1)
     trees = _without_constant_trees(trees)
     sums = program.constant(trees.base)
     if len(trees.roots):
         sums = sums + program.sum_leaves(_forest(program, trees, axes))
+    return sums
+
+
+def linked(trees: Trees, sums: Block) -> Block:
+    """The scores that the sums stand for."""
     if trees.link == "log_odds":
         return sums.clip(-np.inf, 0) - ((-abs(sums)).exp() + 1).log()
     if trees.link == "probabilities":
