@@ -2,6 +2,7 @@
 
 A customer's rows agree in a set of columns, the key, far more often than chance would have it, and
 they share a label far more than rows with neighbouring keys do. Keys are sought on a sample.
+One column of many values, such as an address or an income, can be a key by itself.
 """
 
 import math
@@ -10,11 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs.columns import Column
 from ..._inputs.table import Table
 from ..._kernels.types import Array, Floats
 from ..._libraries import IMPORT_LOCK
 from ..columns.edges import sample_rows
 from .groups import comparable, label_likeness, row_hashes
+from .identifiers import MERCHANT_ROWS, are_people
 
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 800, 14  # so that a hundred rows or more meet a mate
 FEWEST_CONFIRMING = 4000  # rows, and twice the sample, on which the best key is judged again
@@ -23,12 +26,14 @@ N_SINGLE_STARTS, FEWEST_MIXED_STARTS, MOST_MIXED_STARTS = 2, 3, 64
 FEWEST_PAIRS, JUDGED_PAIRS = 25, 200
 FEWEST_CUSTOMERS, FEWEST_BY_FEW_COLUMNS = 30, 200
 LEAST_EXCESS = 2  # equal keys, over those that independent columns would give
-LEAST_LIKENESS, HIGH_LIKENESS = 0.05, 0.8
+LEAST_LIKENESS, SOME_LIKENESS, HIGH_LIKENESS = 0.05, 0.25, 0.8
 PROMISING, CLEAR = 2.0, 4.5  # in standard errors
 LEAST_REPEATED = 0.3  # the share of the rows that are not their customer's first
 MANY_MATES = 2  # with so many for the average row, half that share will do if their labels agree
 NEARLY_ALWAYS, MOSTLY, ABOUT_HALF = 0.95, 0.5, 0.47
-MERCHANT_ROWS, MOST_MERCHANT_IDS = 20, 2
+MOST_MERCHANT_IDS = 2
+MOST_CLASSES = 8  # more are merged, to judge a single column
+CROWDED = 0.02  # a value with this share of the rows, such as "guest" or 0, is no one customer's
 COARSE = 0.02  # a key of few columns needs one in which rows agree with less than this chance
 FINE = 10  # a fine column gives a value to fewer customers than this
 
@@ -74,11 +79,22 @@ def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> 
         return None
     size = max(FEWEST_SAMPLED, SAMPLED_PER_ROOT * math.isqrt(table.n_rows))
     columns = sample_rows(table.n_columns, min(table.n_columns, MOST_COLUMNS)).tolist()
+    for j in np.flatnonzero(is_categorical).tolist():
+        levels = table.column(j).levels
+        if levels is not None and len(levels) >= FEWEST_BY_FEW_COLUMNS and j not in columns:
+            columns.append(j)
     sample = _draw_sample(table, classes, columns, size)
+    customers = _by_several_columns(table, classes, sample, size)
+    if customers is None:
+        return _by_one_column(table, classes, sample, is_categorical)
+    return customers
+
+
+def _by_several_columns(table: Table, classes: Array, sample: _Sample, size: int) -> Array | None:
     scored = [
         (_score(sample, key, table.n_rows), [sample.columns[i] for i in key])
         for key in _candidate_keys(sample, _starts(sample, table))
-        if len(key) > 1 or not is_categorical[sample.columns[key[0]]]  # the models weigh a lone id
+        if len(key) > 1
     ]
     score, key_columns = max(scored, key=lambda pair: (pair[0], len(pair[1])), default=(0, []))
     if score < PROMISING:
@@ -97,6 +113,85 @@ def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> 
         return None
     shorter = _pruned(sample, key, table.n_rows)
     return _joined(customers if shorter == key else owners_by(shorter), table, sample, shorter)
+
+
+def _by_one_column(
+    table: Table, classes: Array, sample: _Sample, is_categorical: list[bool]
+) -> Array | None:
+    """The customers by the column whose equal values most clearly share a label, if any does."""
+    n_values = sample.ranks.max(axis=1, initial=0) + 1
+    is_tied = len(sample.classes) - n_values >= FEWEST_PAIRS
+    suspects = np.flatnonzero(is_tied & (n_values >= FEWEST_BY_FEW_COLUMNS / 2)).tolist()
+    if not suspects:
+        return None
+    commonest = int(np.bincount(classes).argmax())
+    scores = {}
+    for i in suspects:
+        j = sample.columns[i]
+        scores[j] = _column_score(sample.ranks[i], sample.classes, commonest, is_categorical[j])
+    for j in sorted(scores, key=scores.__getitem__, reverse=True):
+        if scores[j] < PROMISING:
+            break
+        column = table.column(j)
+        ranks = _ranks(column.values)
+        if _column_score(ranks, classes, commonest, is_categorical[j]) >= CLEAR:
+            customers = _customers_of(column, ranks, classes, is_categorical[j])
+            if customers is not None:
+                return customers
+    return None
+
+
+def _column_score(ranks: Array, classes: Array, commonest: int, is_categorical: bool) -> float:
+    """How clearly equal values share a label more than neighbouring ones, in standard errors.
+
+    It is 0 unless they do so by far. Only the rarer classes can show it, so only they are counted.
+    """
+    width = min(int(classes.max()) + 1, MOST_CLASSES)
+    n_values = int(ranks.max()) + 1
+    cells = classes.astype(np.intp) % width * n_values + ranks
+    counts = np.bincount(cells, minlength=width * n_values).reshape(width, n_values)
+    sizes = counts.sum(axis=0)
+    counts = counts[np.arange(width) != commonest % width]
+    shares = counts / sizes
+    kept = np.flatnonzero((sizes > 1) & (sizes <= CROWDED * len(ranks)))
+    if is_categorical:  # every category is a neighbour
+        nearby = shares.mean(axis=1, keepdims=True)
+    else:
+        nearby = shares.take(kept + 1, axis=1, mode="wrap")
+    counts, sizes = counts.take(kept, axis=1), sizes[kept]
+    # For each value, its rows whose label is that of a mate, and of a neighbour, drawn at random.
+    like_mate = (counts * (counts - 1)).sum(axis=0) / (sizes - 1)
+    like_neighbour = (counts * nearby).sum(axis=0)
+    # Here each value counts once, since a few prices that frauds favour are no customers.
+    excess = ((like_mate - like_neighbour) / sizes).sum()
+    if excess <= SOME_LIKENESS * ((counts.sum(axis=0) - like_neighbour) / sizes).sum():
+        return 0
+    # The root of a count has a variance of 1/4, or 1/2 if it counts each pair twice.
+    return (math.sqrt(like_mate.sum()) - math.sqrt(like_neighbour.sum())) / math.sqrt(3 / 4)
+
+
+def _customers_of(
+    column: Column, ranks: Array, classes: Array, is_categorical: bool
+) -> Array | None:
+    """A customer for each value, or None if they are too few to matter or are like merchants."""
+    sizes = np.bincount(ranks)
+    is_nobodys = column.missing() | (sizes[ranks] > CROWDED * len(ranks))
+    owners = np.where(is_nobodys, len(sizes) + np.arange(len(ranks)), ranks)
+    _, customers, sizes = np.unique(owners, return_inverse=True, return_counts=True)
+    n_values = len(sizes) - np.count_nonzero(is_nobodys)
+    if n_values < FEWEST_BY_FEW_COLUMNS or np.count_nonzero(sizes > 1) < FEWEST_CUSTOMERS:
+        return None
+    likeness = label_likeness(customers, classes)
+    if is_categorical and are_people(customers, likeness):
+        return customers
+    if 1 - len(sizes) / len(ranks) < LEAST_REPEATED / 2:
+        return None
+    if np.count_nonzero(~is_nobodys) < MERCHANT_ROWS * n_values:
+        return customers
+    if is_categorical:
+        return None
+    may_be_ids = not (column.numbers()[~is_nobodys] % 1).any()
+    return None if may_be_ids and likeness < HIGH_LIKENESS else customers
 
 
 def _draw_sample(table: Table, classes: Array, columns: list[int], size: int) -> _Sample:
@@ -148,8 +243,6 @@ def _candidate_keys(sample: _Sample, starts: Iterator[list[int]]) -> Iterator[li
         first, second = sample.pairs(start)
         if len(first) < FEWEST_PAIRS:
             continue
-        if len(start) == 1 and likeness(first, second) >= HIGH_LIKENESS:
-            yield start
         # Many of these pairs may be strangers, who differ even in columns of the key.
         others = sample.agreement(first, second)
         others[start] = 0

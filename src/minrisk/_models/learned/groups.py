@@ -102,15 +102,25 @@ def _share_between(groups: Array, column: Column) -> float | None:
 
 
 def ids_of_groups(groups: Array, table: Table, is_categorical: list[bool]) -> list[int]:
-    """The categorical columns that have one value in each group, and another in nearly each."""
-    n_groups = int(groups.max()) + 1
+    """The categorical columns that have one value in each group, and another in nearly each.
+
+    Groups of one row need no value of their own, since they may be guests.
+    """
+    has_several = np.bincount(groups) > 1
+    fewest = LEAST_NAMED * np.count_nonzero(has_several)
     ids = []
     for j in np.flatnonzero(is_categorical).tolist():
         codes, levels = table.column(j).factorized()
-        if len(levels) >= LEAST_NAMED * n_groups:
-            one_of_each = np.zeros(n_groups, codes.dtype)
+        if len(levels) >= fewest:
+            one_of_each = np.zeros(len(has_several), codes.dtype)
             one_of_each[groups] = codes
             is_constant = (one_of_each[groups] == codes).all()
-            if is_constant and len(np.unique(one_of_each)) >= LEAST_NAMED * n_groups:
+            if is_constant and _names_groups(one_of_each, has_several):
                 ids.append(j)
     return ids
+
+
+def _names_groups(codes: Array, has_several: Array) -> bool:
+    """Whether these codes, one for each group, tell nearly all the groups of several rows apart."""
+    n_sharing = np.bincount(codes + 1)[codes[has_several] + 1]
+    return bool((1 / n_sharing).mean() >= LEAST_NAMED)

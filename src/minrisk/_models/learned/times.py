@@ -4,6 +4,8 @@ A storm on the last day of training says nothing about next month, but that new 
 still holds for newer ones. To tell which, the latest rows are held out at several cut-offs.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..._inputs.labels import Target
@@ -24,7 +26,18 @@ RECENT_SHARE = 0.05
 PSEUDO_ROWS = 10
 CLEAR = 6.0  # nats by which two stretches differ, beyond one for each class
 LEAST_SETBACK, MOST_SHOCKS = 0.05, 0.1  # as shares of the greatest gain
+EARLY_ROWS, LEAST_EARLY_GAIN = 0.7, 0.4  # as shares of all rows, and of the greatest gain
+MOST_EVENTS = 0.45  # the share of the rows outside the commonest class, where labels may come late
+VANISHED = 0.05  # as a share of their earlier rate
 SORTED = 0.05  # changes of class from one row to the next, as a share of those by chance
+
+
+class _Forecast(NamedTuple):
+    """How the latest rows foretell later ones, beside all earlier rows, in nats a row."""
+
+    gain: float  # the greatest clear one
+    cut: int  # the first stretch after the cut-off of that gain
+    setback: float  # the greatest clear loss
 
 
 def passing_times(
@@ -140,10 +153,42 @@ def _has_trend(values: Array, target: Target) -> bool:
     cells = edges.searchsorted(values[rows], "right") * n_classes + target.codes[rows]
     totals = np.bincount(cells, weights, (len(edges) + 1) * n_classes)
     counts = totals.astype(np.float64).reshape(-1, n_classes)
+    forecast = _forecast(counts)
+    return (
+        forecast.setback < LEAST_SETBACK * forecast.gain
+        and _shocks(counts) < MOST_SHOCKS * forecast.gain
+        and not _may_be_late_labels(counts, forecast)
+    )
+
+
+def _may_be_late_labels(counts: Floats, forecast: _Forecast) -> bool:
+    """Whether the trend is that rare events, such as frauds, fade out toward the latest rows.
+
+    So they do if they are reported late. A real fall shows in the early rows too, and leaves some.
+    """
+    sizes = counts.sum(axis=1)
+    events = sizes - counts[:, counts[: forecast.cut].sum(axis=0).argmax()]
+
+    def rates_around(cut: int) -> tuple[float, float]:
+        return events[:cut].sum() / sizes[:cut].sum(), events[cut:].sum() / sizes[cut:].sum()
+
+    before, after = rates_around(forecast.cut)
+    if not after < before < MOST_EVENTS:
+        return False
+    n_early = min(int(sizes.cumsum().searchsorted(EARLY_ROWS * sizes.sum())) + 1, len(sizes) - 1)
+    early, late = rates_around(n_early)
+    if n_early < 3 or late < VANISHED * early:
+        return True
+    return _forecast(counts[:n_early]).gain < LEAST_EARLY_GAIN * forecast.gain
+
+
+def _forecast(counts: Floats) -> _Forecast:
+    """Try each cut-off on the (stretches, classes) counts, of which there are three or more."""
+    n_classes = counts.shape[1]
     before = np.vstack([np.zeros(n_classes), counts.cumsum(axis=0)])
     shares = before.sum(axis=1) / counts.sum()
-    gains, setbacks = [0.0], [0.0]
-    for cut in np.unique(shares.searchsorted(CUT_OFFS).clip(2, len(edges))):
+    gains, setbacks = [(0.0, 0)], [0.0]
+    for cut in np.unique(shares.searchsorted(CUT_OFFS).clip(2, len(counts) - 1)):
         width = min(RECENT_SHARE, 1 - shares[cut])
         start = int(np.clip(shares.searchsorted(shares[cut] - width), 1, cut - 1))
         past, later = before[cut], counts[cut:].sum(axis=0)
@@ -152,11 +197,10 @@ def _has_trend(values: Array, target: Target) -> bool:
         latest = (recent + PSEUDO_ROWS * usual) / (recent.sum() + PSEUDO_ROWS)
         gain = float(later @ np.log(latest / usual) / later.sum())
         if gain > 0 and _differ(past, later):
-            gains.append(gain)
+            gains.append((gain, int(cut)))
         elif gain < 0 and _differ(recent, later) and _differ(before[start], recent):
             setbacks.append(-gain)
-    gain = max(gains)
-    return max(setbacks) < LEAST_SETBACK * gain and _shocks(counts) < MOST_SHOCKS * gain
+    return _Forecast(*max(gains), max(setbacks))
 
 
 def _shocks(counts: Floats) -> float:

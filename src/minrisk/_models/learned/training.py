@@ -16,14 +16,20 @@ from ..columns.choosing import choose_kinds
 from ..columns.settings import AxisSettings
 from .customers import find_customers
 from .groups import ids_of_groups, likeness_within, shuffled_groups
-from .identifiers import check_are_categories, without_lone_categories
+from .identifiers import (
+    are_people,
+    blank_column,
+    check_are_categories,
+    has_addresses,
+    has_lone_categories,
+    without_people,
+)
 from .local import LocalColumn
 from .times import passing_times
 from .weighing import in_observations, varies_within_a_class, without_giants
 
 MOST_COPIED_CELLS = 2**22  # up to here, `repeats` are written out as copies
 N_PARTS = 16  # into which a row of many repeats is cut, so that some of them can be held out
-PERSONAL_LIKENESS, MOST_PERSONAL_ROWS = 0.9, 50
 
 
 class Observed(NamedTuple):
@@ -96,23 +102,27 @@ def prepare(observed: Observed, settings: AxisSettings) -> Prepared:
         customers = _given_customers(labels)
 
     target = _reweighed(batch.target, in_observations(weights, classes))
+    kinds = settings.kinds(batch.schema)
+    unnamed = [j for j, kind in enumerate(kinds) if is_categorical[j] and kind is None]
+    personal = {j for j in unnamed if has_addresses(table.column(j))}
     ids, local_ids = list[int](), list[LocalColumn]()
     if customers is not None:
         likeness = likeness_within(customers, table, classes)
         ids = ids_of_groups(customers, table, is_categorical)
-        # A table of ids that each have one label would be a list of people and their labels.
-        is_small = table.n_rows < MOST_PERSONAL_ROWS * (customers.max() + 1)
-        if not (is_small and likeness.labels > PERSONAL_LIKENESS):
-            local_ids = [LocalColumn(j, table.column(j), True, target, None) for j in ids]
+        if are_people(customers, likeness.labels):
+            personal.update(j for j in ids if j in unnamed)
+        ids = [j for j in ids if j not in personal]
+        local_ids = [LocalColumn(j, table.column(j), True, target, None) for j in ids]
         weights = without_giants(weights, classes, customers, likeness.rows)
         target = _reweighed(target, in_observations(weights, classes, customers, likeness.rows))
+    personal.update(j for j in unnamed if j not in ids and has_lone_categories(table.column(j)))
 
     groups = None
     if customers is not None or (weights and varies_within_a_class(weights.importance, classes)):
         groups = shuffled_groups(customers, table, target)
     times = passing_times(table, target, is_categorical, customers)
     local = [LocalColumn(j, table.column(j), False, target, customers) for j in times] + local_ids
-    lasting = _set_aside(batch, settings, is_categorical, times, ids)._replace(target=target)
+    lasting = _set_aside(batch, settings, customers, personal, times, ids)._replace(target=target)
     if weights is None:
         return Prepared(Training(lasting, groups), batch.target.class_weights, local)
     class_weights = np.bincount(classes, weights.effective()).astype(np.float64)
@@ -138,17 +148,15 @@ def _reweighed(target: Target, weights: Floats | None) -> Target:
 def _set_aside(
     batch: Batch,
     settings: AxisSettings,
-    is_categorical: list[bool],
+    customers: Array | None,
+    personal: set[int],
     times: list[int],
     ids: list[int],
 ) -> Batch:
     """The batch without what names a person. Of each time, it keeps only whether it is missing."""
     table = batch.table
-    changed = {j: Column(np.full(table.n_rows, np.nan, np.float32)) for j in ids}
-    for j, kind in enumerate(settings.kinds(batch.schema)):
-        is_suspect = is_categorical[j] and kind is None and j not in ids
-        if is_suspect and (column := without_lone_categories(table.column(j))) is not None:
-            changed[j] = column
+    changed = {j: blank_column(table.n_rows) for j in ids}
+    changed |= {j: without_people(table.column(j), customers) for j in personal}
     check_are_categories(batch, settings, sorted(changed))
     for j in times:
         changed[j] = Column(np.where(table.column(j).missing(), np.float32("nan"), np.float32(0)))
