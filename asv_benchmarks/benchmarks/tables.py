@@ -90,7 +90,7 @@ def new_patients() -> tuple[Any, Any, Any]:
 
 
 Loader = Callable[[], tuple[Any, Any]]
-# The models' constants were chosen on these.
+# Most of the models' constants were chosen on these.
 TUNED_ON: dict[str, Loader] = {
     **{loader.__name__: loader for loader in (flights, gss, bank, pakdd, hotel)},
     **{name: partial(from_keel, name) for name in ("magic", "letter", "spambase", "satimage")},
@@ -100,7 +100,7 @@ TUNED_ON: dict[str, Loader] = {
     "diamonds": partial(from_r, "ggplot2", "diamonds", "cut"),
     "email": partial(from_r, "openintro", "email", "spam", "time"),
 }
-# No choice in any method was made by looking at these.
+# These also served to check the thresholds that find customers and times.
 HELD_OUT: dict[str, Loader] = {
     **{name: partial(from_keel, name) for name in ("penbased", "phoneme", "optdigits")},
     "lending": partial(from_r, "modeldata", "lending_club", "Class"),

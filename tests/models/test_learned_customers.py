@@ -1,6 +1,8 @@
 """Repeated customers, merchants and identifiers in the two learned models."""
 
+import ipaddress
 import pickle
+import uuid
 
 import numpy as np
 import pandas as pd
@@ -132,3 +134,100 @@ def test_numbers_as_text_are_not_taken_for_identifiers(Model):
     X, y, *_ = customers(300, 1)
     with pytest.raises(ValueError, match="'price' is text, but nearly all of it looks like"):
         Model().fit(X.assign(price=[f"{i},50" for i in range(300)]), y)
+
+
+def payments(n_customers, seed, share=0.8, base=-4):
+    """About seven rows each, with two traits that stay. A `share` of a fraudster's are frauds."""
+    rng = np.random.default_rng(seed)
+    owners = np.arange(n_customers).repeat(rng.geometric(0.15, n_customers))
+    income, age = rng.normal(size=n_customers), rng.integers(18, 80, n_customers)
+    is_fraudster = rng.random(n_customers) < expit(base + income)
+    X = pd.DataFrame(rng.normal(size=(len(owners), 5))).add_prefix("x")
+    X = X.assign(income=income[owners], age=age[owners], id=[f"c{seed}-{i}" for i in owners])
+    return X, is_fraudster[owners] & (rng.random(len(owners)) < share)
+
+
+@both_models
+@pytest.mark.filterwarnings("ignore:.*not seen in training")
+@pytest.mark.parametrize("share", [0.5, 0.8])
+@pytest.mark.parametrize("sign", ["id", "income", "two coarse traits"])
+def test_few_steady_columns_give_away_customers_whose_labels_vary(Model, share, sign):
+    def shown(X):
+        X = X if sign == "income" else X.round({"income": 1})
+        return X if sign == "id" else X.drop(columns="id")
+
+    (X, y), (X_new, y_new) = payments(1500, 1, share, -3.5), payments(3000, 2, share, -3.5)
+    proba = Model().fit(shown(X), y).predict_proba(shown(X_new))[:, 1]
+    assert log_loss(y_new, proba) < log_loss(y_new, np.full(len(y_new), y.mean()))
+    assert 0.75 < proba.mean() / y.mean() < 1.33
+
+
+@both_models
+@pytest.mark.parametrize(
+    ("size", "others"),
+    [(2, ""), (3, "sorted"), (3, "guest"), (3, None), (3, "wide"), (10, ""), (30, "")],
+)
+def test_ids_with_one_label_each_are_not_stored(Model, size, others):
+    rng, n_customers = np.random.default_rng(0), 1000 if size < 10 else 300
+    is_fraudster = rng.random(n_customers) < 0.1
+    ids = np.array([f"customer{i}" for i in range(n_customers)], object)
+    if others == "sorted":
+        is_fraudster.sort()
+    if others in ("guest", None):
+        ids[rng.random(n_customers) < np.where(is_fraudster, 0.7, 0.3)] = others
+    y = is_fraudster.repeat(size)
+    X = pd.DataFrame(rng.normal(size=(len(y), 100 if others == "wide" else 1))).add_prefix("x")
+    model = Model().fit(X.assign(who=ids.repeat(size)), y)
+    assert b"customer1" not in pickle.dumps(model)
+    assert ("who" in model.categories_) == (others == "guest")
+
+
+@both_models
+@pytest.mark.parametrize(
+    ("n_customers", "size", "share"), [(1000, 3, 1), (50, 60, 1), (500, 8, 0.5)]
+)
+def test_addresses_are_stored_only_if_kinds_names_them(Model, n_customers, size, share):
+    rng, owners = np.random.default_rng(0), np.arange(n_customers).repeat(size)
+    y = (rng.random(n_customers) < 0.2)[owners] & (rng.random(len(owners)) < share)
+    X = pd.DataFrame({"email": [f"u{i}@example.com" for i in owners], "x": rng.random(len(y))})
+    assert b"@example.com" not in pickle.dumps(Model().fit(X, y))
+    named = Model(kinds={"email": "categorical"}).fit(X, y)
+    assert named.predict_proba(X[y])[:, 1].mean() > 2 * y.mean()
+
+
+@both_models
+@pytest.mark.parametrize("n_rows", [4000, 12_000])
+def test_merchants_of_few_rows_stay_useful(Model, n_rows):
+    rng = np.random.default_rng(0)
+    merchants = rng.integers(400, size=2 * n_rows)
+    rates = np.where(merchants < 40, 0.5, 0.005)
+    y = rng.random(2 * n_rows) < rates
+    X = pd.DataFrame({"merchant": [f"m{i}" for i in merchants], "x": rng.normal(size=len(y))})
+    proba = Model().fit(X[:n_rows], y[:n_rows]).predict_proba(X[n_rows:])
+    assert log_loss(y[n_rows:], proba) < 1.3 * log_loss(y[n_rows:], rates[n_rows:])
+
+
+def test_prices_that_frauds_favour_are_no_customers():
+    rng = np.random.default_rng(0)
+    prices, y = rng.lognormal(3, 1, 30_000).round(2), rng.random(30_000) < 0.03
+    is_test = y & (rng.random(30_000) < 0.5)
+    prices[is_test] = rng.choice([0.99, 4.99, 9.99, 19.99, 49.99], is_test.sum())
+    assert found_in(prices[:, None], y) is None
+
+
+@both_models
+@pytest.mark.parametrize(
+    "id_of",
+    [
+        lambda i: f"10.{i % 7}.{i // 250}.{i % 250}",
+        lambda i: f"192.168.{100 + i // 100}.{100 + i % 100}",
+        lambda i: uuid.UUID(int=i) if i else None,
+        ipaddress.ip_address,
+    ],
+)
+def test_ip_addresses_and_uuids_are_identifiers(Model, id_of):
+    X, y, *_ = customers(300, 1)
+    with_ids = X.assign(who=[id_of(i) for i in range(300)])
+    model = Model().fit(with_ids, y)
+    assert not model.categories_
+    assert_allclose(model.predict_proba(with_ids), Model().fit(X, y).predict_proba(X), atol=0.1)

@@ -66,6 +66,25 @@ def test_new_accounts_stay_risky(Model, clock, first_risky):
     assert abs(Model().fit(X, y).predict_proba(X_later)[:, 1].mean() - y_later.mean()) < 0.15
 
 
+@pytest.mark.parametrize("lag", ["a twelfth", "half", "gradual"])
+def test_frauds_that_are_not_yet_reported_are_no_trend(Model, lag):
+    X, y, X_later, y_later = rows(-2.5, "time")
+    ages = 1 - X.index.to_numpy() / N_TRAINING
+    delays = np.random.default_rng(3).exponential(0.15, N_TRAINING)
+    y = y & (ages > {"a twelfth": 1 / 12, "half": 0.5, "gradual": delays}[lag])
+    without = log_loss(y_later, Model().fit(X[["x"]], y).predict_proba(X_later[["x"]]))
+    assert log_loss(y_later, Model().fit(X, y).predict_proba(X_later)) < 1.02 * without
+
+
+@pytest.mark.parametrize(
+    "fall", [np.linspace(-1, -4, N), np.where(np.arange(N) < 3000, -1.5, -3.5)]
+)
+def test_a_lasting_fall_is_a_trend(Model, fall):
+    X, y, X_later, y_later = rows(fall, "time")
+    without = log_loss(y_later, Model().fit(X[["x"]], y).predict_proba(X_later[["x"]]))
+    assert log_loss(y_later, Model().fit(X, y).predict_proba(X_later)) < 0.9 * without
+
+
 def test_the_row_numbers_of_a_file_sorted_by_class_are_no_trend(Model):
     X, y, X_later, y_later = rows(0, "running number")
     order = np.argsort(y)

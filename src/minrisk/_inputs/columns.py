@@ -173,6 +173,10 @@ def from_levels(codes: Array, values: list[Any], name: str, categorical: bool = 
     if types == {str}:
         return Column(codes, "text", levels, categorical)
     codes, levels = _drop_levels(codes, levels, np.array([is_missing(v) for v in values], bool))
+    if _are_id_objects(levels):
+        return Column(
+            codes, "text", np.array([str(level) for level in levels], object), categorical
+        )
     contents = [_content_of(level) for level in levels]
     if not contents:
         return Column(codes, "empty", np.empty(0), categorical)
@@ -200,6 +204,16 @@ def from_levels(codes: Array, values: list[Any], name: str, categorical: bool = 
             "Give all of them their zone"
         )
     return Column(seconds.take(codes), contents[0] or "empty", None, categorical, zoned=any(zoned))
+
+
+def _are_id_objects(levels: Array) -> bool:
+    """Whether these are UUIDs or IP addresses, as a database's driver gives them."""
+    if not len(levels) or _content_of(levels[0]) is not None:
+        return False
+    from ipaddress import IPv4Address, IPv6Address
+    from uuid import UUID
+
+    return all(isinstance(level, UUID | IPv4Address | IPv6Address) for level in levels)
 
 
 def _drop_levels(codes: Array, levels: Array, dropped: Array) -> tuple[Array, Array]:

@@ -12,7 +12,12 @@ from .messages import show, show_all, warn
 NEARLY_ALL = 0.9
 MOST_COMPARED = 2000
 
-_NUMBER = re.compile(r"[-+−(]?[$€£]?[-+−]?(\d[\d\s.,'’]*|[.,]\d+)(e[-+]?\d+)?\s*[%$€£)]?", re.I)  # noqa: RUF001
+_IP_ADDRESS = r"((25[0-5]|2[0-4]\d|[01]?\d\d?)(\.|$)){4}$"
+_NUMBER = re.compile(
+    rf"(?!{_IP_ADDRESS})"
+    r"[-+−(]?[$€£]?[-+−]?(\d[\d\s.,'’]*|[.,]\d+)(e[-+]?\d+)?\s*[%$€£)]?",  # noqa: RUF001
+    re.I,
+)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DAY = (
     r"\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}"

@@ -17,7 +17,7 @@ from ..._kernels.types import Array, Floats
 from ..._libraries import IMPORT_LOCK
 from ..columns.edges import sample_rows
 from .groups import comparable, label_likeness, row_hashes
-from .identifiers import MERCHANT_ROWS, are_people
+from .identifiers import MERCHANT_ROWS, are_people, has_addresses
 
 FEWEST_SAMPLED, SAMPLED_PER_ROOT = 800, 14  # so that a hundred rows or more meet a mate
 FEWEST_CONFIRMING = 4000  # rows, and twice the sample, on which the best key is judged again
@@ -26,6 +26,7 @@ N_SINGLE_STARTS, FEWEST_MIXED_STARTS, MOST_MIXED_STARTS = 2, 3, 64
 FEWEST_PAIRS, JUDGED_PAIRS = 25, 200
 FEWEST_CUSTOMERS, FEWEST_BY_FEW_COLUMNS = 30, 200
 LEAST_EXCESS = 2  # equal keys, over those that independent columns would give
+# How far mates must share labels: if most columns agree, if few do, and if they may be merchants.
 LEAST_LIKENESS, SOME_LIKENESS, HIGH_LIKENESS = 0.05, 0.25, 0.8
 PROMISING, CLEAR = 2.0, 4.5  # in standard errors
 LEAST_REPEATED = 0.3  # the share of the rows that are not their customer's first
@@ -55,6 +56,11 @@ class _Sample(NamedTuple):
         ordered = np.sort(self.marks[key].sum(axis=0) >> bits << bits | rows)
         places = np.flatnonzero((ordered[1:] ^ ordered[:-1]) >> bits == 0)
         return ordered[places] & (2**bits - 1), ordered[places + 1] & (2**bits - 1)
+
+    def tied(self) -> Array:
+        """The columns in which enough rows agree to be part of a key."""
+        n_values = self.ranks.max(axis=1, initial=0) + 1
+        return np.flatnonzero(len(self.classes) - n_values >= FEWEST_PAIRS)
 
     def is_most(self, key: list[int]) -> bool:
         """Whether the key is about half of the columns. A nearly constant one counts for little."""
@@ -86,11 +92,14 @@ def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> 
     sample = _draw_sample(table, classes, columns, size)
     customers = _by_several_columns(table, classes, sample, size)
     if customers is None:
-        return _by_one_column(table, classes, sample, is_categorical)
+        customers = _by_one_column(table, classes, sample, is_categorical)
     return customers
 
 
 def _by_several_columns(table: Table, classes: Array, sample: _Sample, size: int) -> Array | None:
+    """The customers by the key that most clearly marks them in a sample of `size`, if any does."""
+    if len(sample.tied()) < 2:
+        return None
     scored = [
         (_score(sample, key, table.n_rows), [sample.columns[i] for i in key])
         for key in _candidate_keys(sample, _starts(sample, table))
@@ -119,9 +128,7 @@ def _by_one_column(
     table: Table, classes: Array, sample: _Sample, is_categorical: list[bool]
 ) -> Array | None:
     """The customers by the column whose equal values most clearly share a label, if any does."""
-    n_values = sample.ranks.max(axis=1, initial=0) + 1
-    is_tied = len(sample.classes) - n_values >= FEWEST_PAIRS
-    suspects = np.flatnonzero(is_tied & (n_values >= FEWEST_BY_FEW_COLUMNS / 2)).tolist()
+    suspects = [i for i in sample.tied() if sample.ranks[i].max() >= FEWEST_BY_FEW_COLUMNS / 2]
     if not suspects:
         return None
     commonest = int(np.bincount(classes).argmax())
@@ -182,16 +189,17 @@ def _customers_of(
     if n_values < FEWEST_BY_FEW_COLUMNS or np.count_nonzero(sizes > 1) < FEWEST_CUSTOMERS:
         return None
     likeness = label_likeness(customers, classes)
-    if is_categorical and are_people(customers, likeness):
+    if is_categorical and (are_people(customers, likeness) or has_addresses(column)):
         return customers
     if 1 - len(sizes) / len(ranks) < LEAST_REPEATED / 2:
         return None
     if np.count_nonzero(~is_nobodys) < MERCHANT_ROWS * n_values:
         return customers
+    # With so many rows each, they may be merchants, unless the column is a measurement.
     if is_categorical:
         return None
-    may_be_ids = not (column.numbers()[~is_nobodys] % 1).any()
-    return None if may_be_ids and likeness < HIGH_LIKENESS else customers
+    values = column.numbers()[~is_nobodys]
+    return customers if likeness >= HIGH_LIKENESS or (values.round() != values).any() else None
 
 
 def _draw_sample(table: Table, classes: Array, columns: list[int], size: int) -> _Sample:
@@ -256,7 +264,7 @@ def _candidate_keys(sample: _Sample, starts: Iterator[list[int]]) -> Iterator[li
             if len(first) < FEWEST_PAIRS:
                 continue
             key = np.flatnonzero(sample.agreement(first, second) >= NEARLY_ALWAYS).tolist()
-        if likeness(first, second) >= (0 if sample.is_most(key) else HIGH_LIKENESS):
+        if likeness(first, second) >= (0 if sample.is_most(key) else SOME_LIKENESS):
             yield key
 
 
@@ -274,14 +282,13 @@ def _starts(sample: _Sample, table: Table) -> Iterator[list[int]]:
         yield runs
     if closest := _columns_of_closest_pairs(sample):
         yield closest
-    n_sampled = len(sample.classes)
-    tied = np.flatnonzero(n_sampled - 1 - sample.ranks.max(axis=1, initial=0) >= FEWEST_PAIRS)
+    tied = sample.tied()
     finest = tied[np.argsort(sample.chances[tied], kind="stable")]
     yield from ([i] for i in finest[:N_SINGLE_STARTS].tolist())
     rng = np.random.default_rng(0)
     # A start costs in step with the root of the rows, so a large table can afford more.
     n_mixed = min(max(n_rows // 8000, FEWEST_MIXED_STARTS), MOST_MIXED_STARTS)
-    for strangers in np.geomspace(1, 50, n_mixed if len(tied) > 1 else 0):
+    for strangers in np.geomspace(1, 50, n_mixed):
         order = rng.permutation(tied)
         is_crowded = n_rows * np.cumprod(sample.chances[order]) > strangers
         yield order[: np.count_nonzero(is_crowded) + 1].tolist()
@@ -322,7 +329,7 @@ def _score(sample: _Sample, key: list[int], n_rows: int) -> float:
     if len(mates) < FEWEST_CUSTOMERS or not neighbours.any():
         return 0
     gaps = neighbours - mates
-    least = LEAST_LIKENESS if is_most else HIGH_LIKENESS
+    least = LEAST_LIKENESS if is_most else SOME_LIKENESS
     if gaps.mean() < least * neighbours.mean():
         return 0
     if gaps.mean() >= HIGH_LIKENESS * neighbours.mean():  # every mate that agrees is then a sign
@@ -344,7 +351,10 @@ def _are_customers(owners: Array, classes: Array, sample: _Sample, key: list[int
     may_be_merchants = has_id and n_mates >= MERCHANT_ROWS
     if sample.is_most(key) and repeated >= LEAST_REPEATED and not may_be_merchants:
         return True
-    return label_likeness(owners, classes) >= HIGH_LIKENESS
+    least = (
+        SOME_LIKENESS if repeated >= LEAST_REPEATED and n_mates < MERCHANT_ROWS else HIGH_LIKENESS
+    )
+    return label_likeness(owners, classes) >= least
 
 
 def _disagreements(owners: Array, classes: Array) -> tuple[Floats, Floats]:

@@ -34,7 +34,7 @@ def are_people(groups: Array, label_likeness: float) -> bool:
 
 def has_addresses(column: Column) -> bool:
     """Whether many of the categories are e-mail addresses, which are people whatever they show."""
-    if column.content != "text" or column.levels is None:
+    if column.content != "text" or column.levels is None or len(column.levels) < FEWEST_ADDRESSES:
         return False
     glance = column.levels[sample_rows(len(column.levels), min(len(column.levels), GLANCED_LEVELS))]
     return bool(np.count_nonzero(_are_addresses(glance)) >= FEWEST_ADDRESSES)

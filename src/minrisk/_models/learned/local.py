@@ -27,6 +27,7 @@ BINS_BY_PASS = (2, 8, 32, 128, MOST_BINS)
 N_PASSES_OF_IDS = 3
 N_FOLDS = 5
 PSEUDO_COUNTS = (0.5, 4.0, 32.0)
+PSEUDO_COUNTS_OF_IDS = (0.125, *PSEUDO_COUNTS)  # an id of few rows expects far less than one fraud
 LEAST_GAIN = 3.0  # in nats, on held-out rows
 
 
@@ -75,6 +76,7 @@ class _Fit:
 
     def __init__(self, local: LocalColumn, rows: Array, proba: Floats) -> None:
         self.rows, self.proba, self.held_out = rows, proba, proba
+        self.pseudo_counts = PSEUDO_COUNTS_OF_IDS if local.is_id else PSEUDO_COUNTS
         self.classes = local.target.codes[rows].astype(np.intp)
         weights = local.target.weights
         self.weights = np.ones(len(rows)) if weights is None else weights[rows]
@@ -109,7 +111,7 @@ class _Fit:
             np.maximum(counts.sum(axis=1, keepdims=True) - counts, 0).reshape(n_classes, -1)
             for counts in (observed, expected)
         ]
-        ratios = {a: (others[0] + a) / (others[1] + a) for a in PSEUDO_COUNTS}
+        ratios = {a: (others[0] + a) / (others[1] + a) for a in self.pseudo_counts}
         gains = {a: self._gain(ratio, places) for a, ratio in ratios.items()}
         best = max(gains, key=gains.__getitem__)
         if gains[best] < LEAST_GAIN:

@@ -42,7 +42,7 @@ class Learned(Binned[S]):
                 Scaling them all changes nothing, and a row of weight 0 is absent.
             repeats: How many times each row was observed, as in a table of counts.
             groups: A label for each row's customer or patient, whose rows are held out together.
-                By default, rows that agree in most columns and in their class are taken for one's.
+                By default, they are found from the columns in which rows agree and share a class.
 
         >>> X, y = [["web"], ["web"], ["shop"], ["shop"]], ["fraud", "legit", "fraud", "legit"]
         >>> model = minrisk.TreeAugmentedBayes().fit(X, y, repeats=[300, 700, 10, 990])

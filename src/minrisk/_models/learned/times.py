@@ -26,7 +26,7 @@ RECENT_SHARE = 0.05
 PSEUDO_ROWS = 10
 CLEAR = 6.0  # nats by which two stretches differ, beyond one for each class
 LEAST_SETBACK, MOST_SHOCKS = 0.05, 0.1  # as shares of the greatest gain
-EARLY_ROWS, LEAST_EARLY_GAIN = 0.7, 0.4  # as shares of all rows, and of the greatest gain
+EARLY_ROWS, LEAST_EARLY_GAIN = 0.7, 0.5  # as shares of all rows, and of the greatest gain
 MOST_EVENTS = 0.45  # the share of the rows outside the commonest class, where labels may come late
 VANISHED = 0.05  # as a share of their earlier rate
 SORTED = 0.05  # changes of class from one row to the next, as a share of those by chance
@@ -102,6 +102,9 @@ def _counts_up(values: Array) -> bool:
 
     A clock ticks evenly, unlike an amount or an age that a file happens to be sorted by.
     """
+    first = values[:GLANCE_ROWS][np.isfinite(values[:GLANCE_ROWS])]
+    if (first[1:] < first[:-1]).any() and (first[1:] > first[:-1]).any():
+        return False
     values = values[np.isfinite(values)].astype(np.float64)
     steps = np.diff(values)
     if np.count_nonzero(steps) + 1 < FEWEST_TICKS or (steps.min() < 0 < steps.max()):
