@@ -6,7 +6,7 @@ One column of many values, such as an address or an income, can be a key by itse
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -79,8 +79,13 @@ class _Sample(NamedTuple):
         return np.asarray((is_equal.mean(axis=1) - self.chances) / (1 - self.chances))
 
 
-def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> Array | None:
-    """Each row's customer, numbered from 0, or None if the rows seem independent."""
+def find_customers(
+    table: Table, classes: Array, is_categorical: list[bool], declared: Collection[int] = ()
+) -> Array | None:
+    """Each row's customer, numbered from 0, or None if the rows seem independent.
+
+    The columns that the user `declared` to be categories are no key by themselves.
+    """
     if table.n_rows < 2 * FEWEST_CUSTOMERS:
         return None
     size = max(FEWEST_SAMPLED, SAMPLED_PER_ROOT * math.isqrt(table.n_rows))
@@ -92,7 +97,7 @@ def find_customers(table: Table, classes: Array, is_categorical: list[bool]) -> 
     sample = _draw_sample(table, classes, columns, size)
     customers = _by_several_columns(table, classes, sample, size)
     if customers is None:
-        customers = _by_one_column(table, classes, sample, is_categorical)
+        customers = _by_one_column(table, classes, sample, is_categorical, declared)
     return customers
 
 
@@ -125,10 +130,18 @@ def _by_several_columns(table: Table, classes: Array, sample: _Sample, size: int
 
 
 def _by_one_column(
-    table: Table, classes: Array, sample: _Sample, is_categorical: list[bool]
+    table: Table,
+    classes: Array,
+    sample: _Sample,
+    is_categorical: list[bool],
+    declared: Collection[int],
 ) -> Array | None:
     """The customers by the column whose equal values most clearly share a label, if any does."""
-    suspects = [i for i in sample.tied() if sample.ranks[i].max() >= FEWEST_BY_FEW_COLUMNS / 2]
+    suspects = [
+        i
+        for i in sample.tied()
+        if sample.ranks[i].max() >= FEWEST_BY_FEW_COLUMNS / 2 and sample.columns[i] not in declared
+    ]
     if not suspects:
         return None
     commonest = int(np.bincount(classes).argmax())

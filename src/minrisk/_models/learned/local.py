@@ -21,6 +21,7 @@ from ..columns.histogram import Histogram
 from .groups import comparable, row_hashes
 
 MOST_SCORES = 2**20  # rows × classes
+MOST_ROWS_OF_IDS = 2**23  # for two classes, since an id that a sample lacks gets no evidence
 MOST_JUDGED_SCORES = 2**15
 MOST_BINS = 250
 BINS_BY_PASS = (2, 8, 32, 128, MOST_BINS)
@@ -51,7 +52,10 @@ def learn_local_tables(
     n_classes = len(columns[0].target.classes)
     if n_classes == 1:
         return {}
-    rows = sample_rows(table.n_rows, min(table.n_rows, MOST_SCORES // n_classes))
+    most_rows = MOST_SCORES // n_classes
+    if any(local.is_id for local in columns):
+        most_rows = max(most_rows, int(MOST_ROWS_OF_IDS * (2 / n_classes) ** 2))
+    rows = sample_rows(table.n_rows, min(table.n_rows, most_rows))
     priors = columns[0].target.class_weights
     sampled = table if len(rows) == table.n_rows else table.take(rows)
     proba = np.ascontiguousarray(predict(sampled, np.log(priors / priors.sum())).T)

@@ -96,14 +96,15 @@ def prepare(observed: Observed, settings: AxisSettings) -> Prepared:
     batch, weights, labels = observed
     table, classes = batch.table, batch.target.codes
     is_categorical = [kind is Categorical for kind in choose_kinds(batch, settings)]
+    kinds = settings.kinds(batch.schema)
+    categorical = {j for j in range(table.n_columns) if is_categorical[j]}
+    unnamed = {j for j in categorical if kinds[j] is None}
     if labels is None:
-        customers = find_customers(table, classes, is_categorical)
+        customers = find_customers(table, classes, is_categorical, categorical - unnamed)
     else:
         customers = _given_customers(labels)
 
     target = _reweighed(batch.target, in_observations(weights, classes))
-    kinds = settings.kinds(batch.schema)
-    unnamed = [j for j, kind in enumerate(kinds) if is_categorical[j] and kind is None]
     personal = {j for j in unnamed if has_addresses(table.column(j))}
     ids, local_ids = list[int](), list[LocalColumn]()
     if customers is not None:
