@@ -7,7 +7,7 @@ from common import CORE_TESTS, PARALLEL, RUNNERS
 from environments import NO_COMPILING, Environment, find_python
 
 TESTS = [*CORE_TESTS, "tests/test_shared_among_threads.py"]
-GIL_STAYS_OFF = "import sys, minrisk; assert not sys._is_gil_enabled()"
+GIL_STAYS_OFF = "import sys, minrisk; minrisk.decide([0.5]); assert not sys._is_gil_enabled()"
 
 python = find_python("3.14t")
 wheel = build_wheel("free-threaded", [*uv_build(python), "--no-build-package=numpy"])
