@@ -22,6 +22,11 @@ PACKAGES = {
     "default-jre-headless": "/usr/lib/jvm/default-java/bin/java",
 }
 LOOPBACK = "127.0.0.1"
+# Spark takes up to a minute to compile each of these. To run them too, pass -k "".
+SLOW_ON_SPARK = (
+    "500_trees or far_deeper or columns_of_every_kind or wide_quadratic "
+    "or (every_threshold and not booster) or (test_imported and not LightGBM)"
+)
 
 
 def free_port():
@@ -56,6 +61,7 @@ if __name__ == "__main__":
     with postgres() as connection:
         environment.pytest(
             "tests/export",
+            *("-k", f"not (spark and ({SLOW_ON_SPARK}))"),
             *sys.argv[1:],
             MINRISK_ENGINES="postgres spark",
             MINRISK_POSTGRES=connection,

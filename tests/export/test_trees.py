@@ -3,6 +3,7 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+from engines import SQLite
 from forests import random_trees, telling_rows
 from numpy.testing import assert_allclose
 
@@ -124,6 +125,27 @@ def test_500_trees_of_31_leaves(engine):
     term = random_trees(rng, n_columns=20, n_classes=2, n_trees=500, most_leaves=31)
     term = term._replace(leaves=term.leaves / 20)
     check(engine, term, telling_rows(rng, term, 50, 20))
+
+
+def full_tree_after_stumps(depth, n_stumps):
+    """Every leaf of the last tree is at this depth, which is the worst case for nesting."""
+    rng, n_splits = np.random.default_rng(0), 2**depth - 1
+    nodes = np.arange(1, 2 * n_splits + 1)
+    nodes = np.where(nodes < n_splits, nodes, ~(nodes - n_splits))
+    children = np.append(nodes, ~(2**depth + np.arange(2 * n_stumps))).reshape(-1, 2)
+    n = len(children)
+    term = chain(rng.integers(9, size=n), rng.normal(size=(n + n_stumps + 1, 1)) / 20)
+    roots = np.append(np.arange(n_splits, n), 0)
+    return term._replace(roots=roots, first_classes=np.zeros_like(roots), children=children)
+
+
+def test_the_nesting_that_sqlite_can_parse():
+    database = SQLite()
+    for depth in 9, 13:
+        check(database, full_tree_after_stumps(depth, 299), np.arange(9.0)[:, None])
+    database.close()
+    with pytest.raises(ValueError, match=r"too large for SQLite.*limit is 13"):
+        to_sql(TreeModel(full_tree_after_stumps(14, 0), 1), "rows", dialect="sqlite")
 
 
 def test_a_forest_that_is_too_large_for_sql():

@@ -16,6 +16,7 @@ class Dialect(NamedTuple):
     most_bytes: int
     most_columns: int | None = None
     most_name_bytes: int | None = None
+    most_nested_cases: int | None = None
     ignores_case: bool = True
     drops_columns: bool = False  # it has SELECT * without some columns
     raises_out_of_range: bool = False
@@ -32,6 +33,13 @@ class Dialect(NamedTuple):
             raise ValueError(
                 f"the model is too large for {self.title}: it needs {count:,} columns in one "
                 f"SELECT, where its limit is {self.most_columns:,}"
+            )
+
+    def check_nesting(self, depth: int) -> None:
+        if self.most_nested_cases is not None and depth > self.most_nested_cases:
+            raise ValueError(
+                f"a tree is too large for {self.title}: it needs {depth} CASEs inside one another, "
+                f"where its limit is {self.most_nested_cases}. Use to_c, or smaller trees"
             )
 
     def check_name(self, name: str) -> None:
@@ -81,6 +89,7 @@ DIALECTS = {
                 CAST(:cells AS BLOB), :i * {_SQLITE_WIDTH} + 1, {_SQLITE_WIDTH}) AS REAL)""",
             most_bytes=10**9,
             most_columns=2000,
+            most_nested_cases=13,  # before version 3.46, its parser's stack has 100 places
         ),
         Dialect(
             "spark",

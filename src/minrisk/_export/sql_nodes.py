@@ -18,6 +18,7 @@ from .sql_trees import tree_cases
 
 MOST_OPERATIONS = 500_000
 FAN = 16  # operands of one sum or function, which keeps expressions far from the engines' limits
+MOST_NESTED_INLINE = 9
 TINY, HUGE = 1e-304, 1e304
 BYTES_A_NUMBER = 25
 IDLE = {"add": 0, "mul": 1, "and": True}
@@ -46,6 +47,7 @@ class Node:
     operation: str
     operands: tuple[Node, ...] = ()
     data: Any = None  # a constant, a place, or the points or cells of a table
+    needs_column: bool = False  # its SQL nests too deeply to stand inside other SQL
 
     @property
     def is_constant(self) -> bool:
@@ -92,7 +94,8 @@ class Nodes(Program):
         _check_operations(len(trees.columns), "fewer or smaller trees")
         by_class = [[self._constant(0.0)] for _ in trees.base]
         for tree, first_class in zip(tree_cases(self, forest), trees.first_classes, strict=True):
-            leaf = Node("tree", tuple(tree.codes), tree.template)
+            self._dialect.check_nesting(tree.nesting)
+            leaf = Node("tree", tuple(tree.codes), tree.template, tree.nesting > MOST_NESTED_INLINE)
             for k, value in enumerate(self.gather(trees.leaves[tree.leaves], [leaf]).handle):
                 by_class[first_class + k].append(value)
         return self._block([self._many("add", values) for values in by_class])

@@ -34,7 +34,8 @@ class Steps:
         for node in order:
             depth[node] = 1 + max((depth[operand] for operand in node.operands), default=0)
             ready[node] = max((ready[operand] for operand in node.operands), default=0)
-            if not node.is_constant and (uses[node] > 1 or depth[node] >= DEEPEST):
+            is_deep = node.needs_column or depth[node] >= DEEPEST
+            if not node.is_constant and (uses[node] > 1 or is_deep):
                 depth[node], ready[node] = 0, ready[node] + 1
                 self.step_of[node] = ready[node]
         self.names = {node: f"{STEM}{i}" for i, node in enumerate(self.step_of)}
@@ -202,7 +203,7 @@ def _alias(name: str) -> Tree:
 
 
 def _subquery(query: Tree, name: str | None = None) -> Tree:
-    return exp.Subquery(this=query, alias=name and _alias(name))
+    return exp.Subquery(this=query, alias=None if name is None else _alias(name))
 
 
 def _select(columns: list[Tree], source: Tree) -> Tree:

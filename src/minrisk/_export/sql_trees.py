@@ -1,8 +1,8 @@
 """Each tree as one CASE on whole numbers, which gives the number of a leaf.
 
 A column of numbers is first searched among its thresholds, so each threshold is written once. A
-split's smaller side is nested and its larger side goes on in the same CASE. So a tree of n leaves
-nests at most log2(n) deep, whatever its own depth, and stays within what engines can parse.
+split's simpler side is nested, and the other goes on in the same CASE. So a tree of n leaves nests
+at most log2(n) deep, whatever its own depth.
 """
 
 from collections.abc import Iterator
@@ -19,6 +19,7 @@ class TreeCase(NamedTuple):
     template: str
     codes: list[Code]
     leaves: list[int]
+    nesting: int  # the most CASEs inside one another
 
 
 def tree_cases(program: Program, forest: Forest) -> Iterator[TreeCase]:
@@ -26,16 +27,18 @@ def tree_cases(program: Program, forest: Forest) -> Iterator[TreeCase]:
     splits = _Splits(program, forest)
     for root in forest.trees.roots.tolist():
         codes, leaves = dict[Code, int](), list[int]()
-        yield TreeCase(splits.case(root, codes, leaves), list(codes), leaves)
+        template = splits.case(root, codes, leaves)
+        yield TreeCase(template, list(codes), leaves, splits.nesting(root))
 
 
 class _Splits:
     def __init__(self, program: Program, forest: Forest) -> None:
         self.forest, trees = forest, forest.trees
         self.children = trees.children.tolist()
-        self.n_leaves = [0] * len(self.children)
+        self._nestings = [0] * len(self.children)
         for split in reversed(range(len(self.children))):
-            self.n_leaves[split] = sum(map(self._size, self.children[split]))
+            nested, rest = sorted(map(self.nesting, self.children[split]))
+            self._nestings[split] = max(nested + 1, rest)
 
         # For each number, how many of its thresholds it is above, and the greatest such count.
         self.ranks: list[tuple[Code, int]] = []
@@ -54,7 +57,7 @@ class _Splits:
         branches = []
         while node >= 0:
             left, right = self.children[node]
-            nests_right = self._size(right) < self._size(left)
+            nests_right = self.nesting(right) < self.nesting(left)
             nested, rest = (right, left) if nests_right else (left, right)
             code, test = self._test(node, nests_right)
             position = codes.setdefault(code, len(codes))
@@ -64,8 +67,9 @@ class _Splits:
         last = str(len(leaves) - 1)
         return f"CASE {' '.join(branches)} ELSE {last} END" if branches else last
 
-    def _size(self, node: int) -> int:
-        return self.n_leaves[node] if node >= 0 else 1
+    def nesting(self, node: int) -> int:
+        """The most CASEs inside one another in the SQL of a subtree."""
+        return self._nestings[node] if node >= 0 else 0
 
     def _test(self, split: int, goes_right: bool) -> tuple[Code, str]:
         """The code that a split reads, and the end of a condition that holds on the given side."""

@@ -60,7 +60,7 @@ def forest_shares(program: Program, source: FormulaSource) -> Block:
     assert isinstance(trees, Trees)
     sums = tree_sums(program, trees, source.scoring.axes, n_columns)
     total = sums.sum()
-    program.require(total > 0, Fault.IMPOSSIBLE)
+    program.require((total > 0) & (total < np.inf))
     return sums / total
 
 

@@ -71,13 +71,14 @@ def _numbers(program: Program, trees: Trees, columns: list[int]) -> Block:
     if trees.missing_ranges.keys().isdisjoint(columns):
         return x
     lows, highs = np.transpose([trees.missing_ranges.get(j, (1.0, -1.0)) for j in columns])
-    return ((x < lows) | (x > highs)).choose(x, np.nan)
+    is_outside: Block = (x < lows) | (x > highs)
+    return is_outside.choose(x, np.nan)
 
 
 def _code(program: Program, trees: Trees, column: int, axis: ColumnReader) -> tuple[Code, Floats]:
     """The code of a column of categories, and for each code a value that has it."""
     if axis.positions is not None:
-        examples = np.append(np.arange(len(axis.points)), [np.nan, UNSEEN])
+        examples = np.append(np.arange(len(axis.points), dtype=float), [np.nan, UNSEEN])
         return program.match(column, axis.points, has_unseen_code=True), examples
     lows, highs = trees.categories[column].T
     if column in trees.missing_ranges:
