@@ -186,6 +186,7 @@ class OnnxRuntime:
         onnx.checker.check_model(graph, full_check=True)
         used = {name for node in graph.graph.node for name in node.input}
         assert {tensor.name for tensor in graph.graph.initializer} <= used
+        assert len({node.name for node in graph.graph.node}) == len(graph.graph.node)
         session = onnxruntime.InferenceSession(graph.SerializeToString())
         inputs = {}
         for given in session.get_inputs():

@@ -60,7 +60,7 @@ class Graph(Program):
             self._node("Transpose", is_accepted.choose(proba, np.nan).handle),
         ]
         renamings = [
-            helper.make_node("Identity", [result], [name])
+            helper.make_node("Identity", [result], [name], name)
             for result, name in zip(results, self.outputs, strict=True)
         ]
         declare = helper.make_tensor_value_info
@@ -155,7 +155,7 @@ class Graph(Program):
         for attributes in ensemble_attributes(forest):
             name = f"{self._stem}{len(self._nodes)}"
             self._nodes[name,] = helper.make_node(
-                "TreeEnsemble", [rows], [name], domain="ai.onnx.ml", **attributes
+                "TreeEnsemble", [rows], [name], name, domain="ai.onnx.ml", **attributes
             )
             sums.append(Block(self, self._node("Transpose", name), len(trees.base)))
         return self.combine("add", sums)
@@ -223,7 +223,8 @@ class Graph(Program):
     def _node(self, operator: str, *inputs: str, **attributes: Any) -> str:
         if (key := (operator, inputs, repr(attributes))) not in self._nodes:
             name = f"{self._stem}{len(self._nodes)}"
-            self._nodes[key] = helper.make_node(operator, inputs, [name], **attributes)
+            # Older versions of onnxruntime fail when they fuse nodes that have no names.
+            self._nodes[key] = helper.make_node(operator, inputs, [name], name, **attributes)
         return str(self._nodes[key].output[0])
 
     def _tensor(self, values: Any) -> str:
