@@ -11,7 +11,8 @@ os.environ["MINRISK_BENCH_SMALL"] = "1"
 
 import boosting
 import compare
-from benchmarks import amounts, batches, everyday, latency, quality
+import sweep
+from benchmarks import amounts, batches, everyday, latency, quality, tensors
 
 KINDS = ("time_", "peakmem_", "track_")
 
@@ -37,7 +38,7 @@ def run_class(cls):
 def main():
     check = [sys.executable, "-m", "asv", "check", "--python=same"]
     subprocess.run(check, cwd=Path(__file__).parent, check=True)
-    for module in (amounts, batches, everyday, latency, quality):
+    for module in (amounts, batches, everyday, latency, quality, tensors):
         for name, cls in vars(module).items():
             is_suite = isinstance(cls, type) and any(n.startswith(KINDS) for n in dir(cls))
             if is_suite and not name.startswith("_"):
@@ -46,6 +47,7 @@ def main():
         compare.main(["everyday", "standard", "resources", "--chart", f"{folder}/chart.png"])
     compare.main([*compare.GROUPS, "import", "exports"])
     compare.main(["shapes", "--only", "count", "decide", "LDA"])
+    sweep.main(["--cases", "14"])
     boosting.main(["churn"])
     boosting.growth()
 

@@ -32,7 +32,8 @@ def test_count(rng, n, d, n_classes, dtype, layout):
     weights = rng.choice([0, 0.25, 1, 3], n)
     options = {"n_classes": n_classes, "sample_weight": layout(weights)}
     expected = reference.count(X, y, edges, **options)
-    assert_array_equal(minrisk.count(layout(X), layout(y), edges, **options), expected)
+    for given_edges in (edges, edges.tolist()):  # a list goes the general way at any size
+        assert_array_equal(minrisk.count(layout(X), layout(y), given_edges, **options), expected)
 
 
 @given(st.lists(finite, min_size=1, max_size=50, unique=True), st.lists(finite, max_size=20))
@@ -42,7 +43,8 @@ def test_count_is_exact_at_and_beside_any_edges(edges, others):
         x = np.hstack([edges, np.nextafter(edges, -np.inf), np.nextafter(edges, np.inf), others])
     x = np.append(x, [-np.inf, np.inf])[:, None]
     y = np.arange(len(x))  # a class for each value, so that no two errors can cancel
-    assert_array_equal(minrisk.count(x, y, edges), reference.count(x, y, edges))
+    for given_edges in (edges, edges.tolist()):
+        assert_array_equal(minrisk.count(x, y, given_edges), reference.count(x, y, edges))
 
 
 @pytest.mark.parametrize("scale", [2.0**-300, 2.0**-8, 1, 2.0**70])
@@ -249,11 +251,16 @@ def test_every_counting_kernel_has_a_test_that_would_catch_a_fault(loops, monkey
     kernels = {n: f for n, f in vars(loops).items() if inspect.isbuiltin(f) and n[0] != "_"}
     assert "add_counts" in kernels
     for name in kernels.keys() - {
+        "add_joint_counts",  # in test_small_integers.py
         "category_ranges",
+        "count_small",  # in test_small_integers.py
         "faster_builds",
         "decide_small",
         "first_doubtful_cost",
         "newton_steps",
+        "posterior_along",
+        "posterior_small",
+        "suits_posterior_along",
         "sum_kernels",
     }:
 

@@ -151,9 +151,9 @@ def test_a_small_call_follows_only_a_call_with_the_same_meaning():
         with pytest.raises(ValueError, match="positive="):
             decide(p, cost, classes=["a", "b"])
     classes = [3, 4]
-    decide(p, cost, classes=classes)
+    decide(p, cost, classes=classes, positive=3)
     classes[1] = 9
-    assert decide(p, cost, classes=classes).tolist() == [9, 9]
+    assert decide(p, cost, classes=classes, positive=3).tolist() == [9, 3]
 
 
 @given(problems(), rngs)

@@ -71,11 +71,12 @@ class Cost:
 
     __module__ = "minrisk"
     __slots__ = (
+        "_cached_call",
         "_cells",
+        "_is_bound",
         "_last",
         "_named",
         "_positive",
-        "_precedent",
         "_row_index",
         "_template",
         "_unchecked",
@@ -93,8 +94,9 @@ class Cost:
     _cells: list[Cell]
     _named: Array | None  # all the classes, if the cost lists them
     _positive: Any
+    _is_bound: bool  # some vectors came from `bind`, and so have one number for each row of a table
     _row_index: Any  # of the pandas series among its cells, if there are any
-    _precedent: object  # the last small call of `decide`
+    _cached_call: object  # the last call of `decide`
     _last: CostTable | None  # the last layout
 
     def __init__(self, spec: Any, *, classes: Any = None, actions: Any = None) -> None:
@@ -102,7 +104,7 @@ class Cost:
             raise TypeError("spec is already a Cost, so it cannot take classes= or actions=")
         if isinstance(spec, Cost):
             self._set(spec._steps)
-            self._row_index = spec._row_index
+            self._row_index, self._is_bound = spec._row_index, spec._is_bound
             return
         unchecked: Unchecked = []
         step = read_matrix(spec, classes, actions, unchecked)
@@ -130,7 +132,8 @@ class Cost:
     ) -> None:
         self._written, self._unchecked = steps, unchecked
         self._named, self._positive = named, positive
-        self._last = self._precedent = self._row_index = self._template = None
+        self._last = self._cached_call = self._row_index = self._template = None
+        self._is_bound = False
 
     @property
     def _steps(self) -> tuple[Step, ...]:
@@ -211,9 +214,12 @@ class Cost:
         """
         if self is ZERO_ONE and type(name) in (str, int) and type(price) in (float, int):
             return _zero_one_with_action(isa.loops, name, price)
-        step = read_action(name, price)
+        unchecked: Unchecked = []
+        step = read_action(name, price, unchecked)
         cells = price.values() if isinstance(price, Mapping) else [price]
-        cost = self._followed_by(self._of(step)._indexed_like(cells))
+        addition = self._of(step)._indexed_like(cells)
+        addition._unchecked = unchecked
+        cost = self._followed_by(addition)
         if self._template is not None and step.has_one_price:
             cost._template = *self._template, _label_key([step.name])
             cost._cells = self._cells + step.prices
@@ -230,7 +236,9 @@ class Cost:
             return self
         rows = X if isinstance(X, Picker) else Picker(X)
         steps = (map_cells(step, lambda cell: bound(cell, rows)) for step in self._steps)
-        return self._of(*steps)._indexed_like([self, rows.X])
+        cost = self._of(*steps)._indexed_like([self, rows.X])
+        cost._is_bound = True
+        return cost
 
     def to_dict(self, classes: Any = None) -> dict[Any, dict[Any, Any]]:
         """`{class: {action: cell}}`. `classes` is for a cost that has not learned them.
@@ -285,6 +293,7 @@ class Cost:
         cost, listings = self._of(), [c._named for c in (self, other) if c._named is not None]
         cost._written = (*self._written, *other._written, *last)
         cost._unchecked = self._unchecked + other._unchecked
+        cost._is_bound = self._is_bound or other._is_bound
         cost._named = min(listings, key=lambda named: is_sorted(named.tolist()), default=None)
         cost._positive = other._positive if self._positive is None else self._positive
         is_short = len(cost._written) <= MOST_CHECKED_STEPS
@@ -349,7 +358,9 @@ class Cost:
         """Only the user's vectors can change."""
         if not self._is_per_row([]):
             return self
-        return self._of(*copy.deepcopy(self._steps, memo))._indexed_like([self])
+        cost = self._of(*copy.deepcopy(self._steps, memo))._indexed_like([self])
+        cost._is_bound = self._is_bound
+        return cost
 
     def __repr__(self) -> str:
         return one_line(self._written)

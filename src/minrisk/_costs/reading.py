@@ -48,6 +48,11 @@ def read_cell(value: Any, name: str, unchecked: Unchecked | None = None) -> Cell
         return float(value)
     if isinstance(value, Expression):
         return value if columns_in([value]) else sum((a for a, _ in products_in(value)), 0.0)
+    if type(value) is not np.ndarray and is_frame(value):
+        raise ValueError(
+            f"{name} must be a number, one number a row or an array, not a frame, whose labels "
+            "would be lost; pass its to_numpy()"
+        )
     cell = real_array(value, name)
     if cell.ndim and unchecked is not None:
         unchecked.append((cell, name))
@@ -196,11 +201,11 @@ def read_factor(factor: Any) -> Times:
     return Times(read_number(factor, "a cost's factor", -1e300, 1e300))
 
 
-def read_action(name: Any, price: Any) -> WithAction:
+def read_action(name: Any, price: Any, unchecked: Unchecked | None = None) -> WithAction:
     name = plain_label(name, "name")
     if not isinstance(price, Mapping):
-        return WithAction(name, [read_cell(price, "price")], None, _short_index(price))
-    prices = [read_cell(cell, f"price[{show(label)}]") for label, cell in price.items()]
+        return WithAction(name, [read_cell(price, "price", unchecked)], None, _short_index(price))
+    prices = [read_cell(cell, f"price[{show(label)}]", unchecked) for label, cell in price.items()]
     return WithAction(name, prices, read_label_list(list(price), "price").tolist())
 
 

@@ -42,6 +42,9 @@ def count(
     >>> minrisk.count([[1000], [1200], [2000]], [1, 1, 0], [1200, 1600]).tolist()
     [[[0.0, 0.0, 1.0]], [[1.0, 1.0, 0.0]]]
     """
+    small = isa.loops.count_small(X, y, edges, n_classes, sample_weight)
+    if small is not None:
+        return small
     check_aligned(X=X, y=y, sample_weight=sample_weight)
     table, points = read_table(X), edge_array(edges, "edges")
     codes, n_classes = _read_codes(y, table.n_rows, n_classes)

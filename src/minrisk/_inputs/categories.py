@@ -105,7 +105,9 @@ def positions_in(column: Column, known: dict[Any, int]) -> tuple[Array, list[Any
 def warn_of_unseen(table: Table, axes: Sequence[ColumnReader], columns: list[int]) -> None:
     """For those of these columns whose categories are plain numbers."""
     notes = []
-    for j in (j for j in columns if axes[j].positions is None):
+    for j in columns:
+        if axes[j].positions is not None:
+            continue
         column = table.column(j)
         values = np.unique(column.values)
         values = values if column.levels is None else column.levels[values[values >= 0]]

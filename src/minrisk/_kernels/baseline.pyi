@@ -70,6 +70,7 @@ class Encoder:
     ) -> int | None: ...
 
 class CellLayout:
+    def counts_bytes(self, rows: Rows, labels: Labels) -> bool: ...
     n_tables: int
     n_cells: int
     width: int
@@ -216,7 +217,7 @@ class Costs:
 
 def first_doubtful_cost(values: _Floats, start: int, stop: int) -> int | None: ...
 
-class Precedent:
+class CachedCall:
     def __init__(
         self,
         given: Scorer,
@@ -226,6 +227,34 @@ class Precedent:
         positive: Any,
         indices: bool,
     ) -> None: ...
+
+class CachedTemplate:
+    def __init__(
+        self, given: Scorer, sources: _Array, actions: _Array, has_class_actions: bool
+    ) -> None: ...
+    def store(
+        self, template: Any, proba: _Array, classes: Any, positive: Any, indices: bool
+    ) -> None: ...
+    @staticmethod
+    def is_stored(
+        template: Any, proba: _Array, classes: Any, positive: Any, indices: bool
+    ) -> bool: ...
+
+class ValuePlaces:
+    def __init__(self, tables: CellLayout, rows: Rows) -> None: ...
+    @staticmethod
+    def suits(tables: CellLayout, rows: Rows) -> bool: ...
+
+def add_joint_counts(
+    places: ValuePlaces, labels: Labels, start: int, stop: int, counts: _Floats
+) -> int | None: ...
+def count_small(
+    X: Any, y: Any, edges: Any, n_classes: Any, sample_weight: Any, /
+) -> _Floats | None: ...
+
+class CellAnswers:
+    def __init__(self, places: ValuePlaces, answers: _Array, out: _Array) -> None: ...
+    def run(self, start: int, stop: int) -> int | None: ...
 
 def decide_small(
     proba: Any, cost: Any, classes: Any, positive: Any, indices: bool, /

@@ -105,12 +105,16 @@ def count_cells(
     rows = isa.loops.Rows(data)
     encoder = isa.loops.Encoder(codings, rows.n_columns)
     tables = isa.loops.CellLayout(encoder, groups, labels.n_classes, joint)
-
-    def task(start: int, stop: int, totals: Floats) -> int | None:
-        return isa.loops.add_counts(tables, rows, labels, start, stop, totals)
-
-    row_effort = 3 * (len(codings) + tables.n_tables) + 8
-    return _add_up(task, (tables.n_cells, labels.n_classes), rows.n_rows, row_effort)
+    shape = tables.n_cells, labels.n_classes
+    if joint and isa.loops.ValuePlaces.suits(tables, rows):
+        task = partial(isa.loops.add_joint_counts, isa.loops.ValuePlaces(tables, rows), labels)
+        return _add_up(task, shape, rows.n_rows, len(codings) + 3)
+    if tables.counts_bytes(rows, labels):
+        row_effort = len(codings) + 4
+    else:
+        row_effort = 3 * (len(codings) + tables.n_tables) + 8
+    task = partial(isa.loops.add_counts, tables, rows, labels)
+    return _add_up(task, shape, rows.n_rows, row_effort)
 
 
 def encode(data: Dense, codings: list[Coding]) -> tuple[Array, list[int]]:

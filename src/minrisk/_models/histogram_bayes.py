@@ -27,11 +27,11 @@ from .base.binned import settings_of
 from .base.generative import Generative
 from .base.likelihood import Likelihood
 from .base.smoothed import Smoothed
+from .columns.categorical import Categorical
 from .columns.choosing import choose_axes
 from .columns.counted import Blank, Counted, unite
 from .columns.family import Axis, stored_axes
 from .columns.histogram import bin_ends
-from .columns.marginals import Marginals
 from .columns.smoothing import draw_cells, log_cells, settle_alpha, smoothed
 from .given import check_rows_are_classes, rows_by_class
 from .layout import CountsLayout, categories_of, in_order, is_labelled_with
@@ -50,6 +50,16 @@ def _check_size(axes: list[Axis], n_classes: int) -> None:
         raise ValueError(f"a joint table has at most {MOST_COLUMNS} columns. {cause}")
 
 
+def _used_categories(batch: Batch, axes: list[Axis]) -> list[Axis]:
+    """The axes without the categories that have no weight, which would only swell the table."""
+    columns = [j for j, axis in enumerate(axes) if isinstance(axis, Categorical)]
+    if not columns:
+        return axes
+    counted = Counted(columns, [axes[j] for j in columns]).summarise(batch)
+    used = dict(zip(columns, counted.axes, strict=True))
+    return [used.get(j, axis) for j, axis in enumerate(axes)]
+
+
 class JointCounts(NamedTuple):
     axes: list[Axis]
     counts: Floats  # (n_classes, *sizes of the axes)
@@ -63,10 +73,12 @@ class JointCounts(NamedTuple):
         return self.counts.reshape(len(self.counts), -1)
 
     def counted(self) -> Counted:
-        sizes = [axis.size for axis in self.axes]
-        shapes = [(len(self.counts), math.prod(sizes[:j]), n, -1) for j, n in enumerate(sizes)]
-        margins = [self.counts.reshape(shape).sum(axis=(1, 3)) for shape in shapes]
-        return Counted(list(range(len(sizes))), self.axes, margins)
+        margins, rest = [], self.counts
+        for axis in self.axes:  # each step sums one more axis out, and so has less to add
+            rest = rest.reshape(len(self.counts), axis.size, -1)
+            margins.append(rest.sum(axis=2))
+            rest = rest.sum(axis=1)
+        return Counted(list(range(len(self.axes))), self.axes, margins)
 
     def for_classes(self, positions: Array, n_classes: int) -> JointCounts:
         _check_size(self.axes, n_classes)
@@ -92,7 +104,7 @@ class JointCounts(NamedTuple):
         _check_size(axes, n_classes)
         shape = (n_classes, *(axis.size for axis in axes))
         counts = stored_floats(state["counts"], "counts", shape, True)
-        return cls(axes, counts, bool(state.get("was_reordered")))
+        return cls(axes, counts, bool(state["was_reordered"]))
 
 
 class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[JointCounts]):
@@ -182,7 +194,7 @@ class HistogramBayes(Smoothed[JointCounts], Generative[JointCounts], Measurable[
         return [statistics.flat()]
 
     def _summarise(self, batch: Batch) -> JointCounts:
-        axes = Marginals.of(batch, choose_axes(batch, settings_of(self), is_joint=True)).axes
+        axes = _used_categories(batch, choose_axes(batch, settings_of(self), is_joint=True))
         n_classes = len(batch.target.classes)
         _check_size(axes, n_classes)
         codings = [axis.coding(j) for j, axis in enumerate(axes) if not isinstance(axis, Blank)]

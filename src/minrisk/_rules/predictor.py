@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -12,7 +12,7 @@ from .._costs.table import per_row_error
 from .._inputs.arrays import deliver, direct_target
 from .._inputs.columns import as_array
 from .._inputs.frames import named_index
-from .._inputs.messages import show
+from .._inputs.messages import show, show_all
 from .._inputs.schema import Schema
 from .._inputs.table import Table, read_table
 from .._kernels import isa
@@ -46,7 +46,8 @@ class Predictor(RowPredictor):
     """An immutable, thread-safe copy of a model or a policy for serving. `compile()` makes one.
 
     `predict(row)` and `predict_proba(row, out=None)` take a 1-D array, a list or a tuple, and
-    give the answers, warnings and errors of the model. A named tuple is read by its names.
+    give the answers, warnings and errors of the model. A mapping or a named tuple is read by its
+    names. Unseen categories warn once for each column, and again if the warning filters change.
 
     >>> predictor = minrisk.LDA.from_params([[0], [2]], [[1]], classes=["a", "b"]).compile()
     >>> predictor.predict([1.5])
@@ -115,10 +116,24 @@ class Predictor(RowPredictor):
         self._schema.check_names(tuple(given), len(given), type(self._model).__name__)
         return tuple(row)
 
+    def _in_order(self, row: Mapping[Any, Any]) -> list[Any]:
+        """The values of a mapping, in the order of the columns. Other keys are ignored."""
+        keys = self._schema.names or range(len(self._schema.contents))
+        if lacking := [key for key in keys if key not in row]:
+            raise ValueError(
+                f"row has the keys {show_all(row)}, but lacks the columns {show_all(lacking)}. "
+                "Give None for a missing value, or pass a list in the order of the columns"
+            )
+        return [row[key] for key in keys]
+
     def _predict_as_batch(self, row: Any) -> Any:
+        if isinstance(row, Mapping):
+            return self.predict(self._in_order(row))
         return self._model.predict(self._as_batch(row)).item(0)
 
     def _predict_proba_as_batch(self, row: Any, out: Floats | None) -> Floats:
+        if isinstance(row, Mapping):
+            return self.predict_proba(self._in_order(row), out)
         direct_target(out, self.classes_.shape, np.float64, [])
         return deliver(self._model.predict_proba(self._as_batch(row))[0], out)
 

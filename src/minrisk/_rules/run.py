@@ -16,11 +16,13 @@ from .._kernels.baseline import ArrayCall, Fault, Rows
 from .._kernels.prediction import DECISIONS, LOG_JOINT, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats, KernelFault
 from .._limits.limit import groups_of, sizes_of
+from .cell_answers import answer_by_cell
 from .rule import Rule
 from .scoring import Scoring
 from .sources import SourceRows
 
 COST_FAULTS = (Fault.BAD_COST, Fault.NO_ACTION)
+MANY_ROWS = 10_000  # fewer would not repay the look for a short cut
 
 
 def run(
@@ -82,6 +84,10 @@ def _run_kernel(
     rule: Rule, X: Any, given: SourceRows, output: int, out: Array | None, positions: bool
 ) -> Array:
     n_rows, columns, actions, target = given.rows.n_rows, None, None, None
+    if out is None and n_rows >= MANY_ROWS:
+        answers = answer_by_cell(rule, given, output, positions)
+        if answers is not None:
+            return answers
     if output >= RISKS:
         rule.costs.without_expressions().check_rows(n_rows)
         columns = _charge_columns(rule, X)

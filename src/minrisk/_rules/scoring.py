@@ -120,7 +120,7 @@ class Scoring:
         else:
             rows = isa.loops.Rows(self._kernel_input(table) if self.axes else table.numbers())
         # Summing cells out can take the whole table, and Ctrl-C must still get through.
-        is_slow = self.joint_size > LARGE_JOINT_TABLE and table.first_cell(np.isnan)
+        is_slow = self.joint_size > LARGE_JOINT_TABLE and _has_missing_cell(table)
         return SourceRows(scorer, rows, table, 10 * self.joint_size if is_slow else 0)
 
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
@@ -156,3 +156,9 @@ class Scoring:
             part = slice(start, start + COMPUTED_ROWS)
             scores[part] = term.function(rows[part])
         return scores
+
+
+def _has_missing_cell(table: Table) -> bool:
+    if table.is_dense_matrix and table.data.dtype.kind != "f":
+        return False
+    return table.first_cell(np.isnan) is not None

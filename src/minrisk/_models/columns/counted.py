@@ -38,13 +38,15 @@ class Counted(Family):
         except KernelFault as fault:
             refusing = [coding.column for coding in codings if coding.is_categorical]
             raise infinity_error(batch.table, fault.row, refusing) from None
-        block, has_weight, start = type(self)(self.columns, []), np.asarray(cells.any(axis=1)), 0
+        block, start = type(self)(self.columns, []), 0
+        has_weight = np.einsum("ck->c", cells) > 0  # far quicker than `any` along short rows
         for axis, coding in zip(self.axes, codings, strict=True):
             own, start = slice(start, start + axis.size), start + axis.size + 1
             used, counts = has_weight[own], cells[own]
-            if not used.any():
+            n_used = np.count_nonzero(used)
+            if not n_used:
                 axis, counts = BLANK, counts[:1]
-            elif coding.is_categorical and not used.all():
+            elif coding.is_categorical and n_used < len(used):
                 axis, counts = type(axis)(axis.points[used]), counts[used]
             block.axes.append(axis)
             block.tallies.append(counts.T)

@@ -49,6 +49,12 @@ cdef class CellLayout:
                     raise ValueError("the tables are too large to index")
             self.n_cells += size + joint
 
+    cpdef bint counts_bytes(self, Rows rows, Labels labels) except -1:
+        """Whether `add_counts` takes these rows as they lie, given enough of them."""
+        if rows is None or labels is None or labels.has_weights() or not holds_bytes(rows.view):
+            return False
+        return self.by_coder and self.encoder.reads_in_turn and self.width * self.n_tables <= 4096
+
     cdef inline void locate(
         self, Py_ssize_t table, const int32_t* codes, const int32_t* items, int32_t* places
     ) noexcept nogil:
@@ -84,3 +90,114 @@ cdef class CellLayout:
                 return (self.n_cells - 1) * self.width
             place += codes[c] * self.strides[axis]
         return place
+
+
+# Rows of three bytes side by side, with what each byte adds to the place of a row's cell.
+cdef struct Pixels:
+    const uint8_t* data
+    const int32_t* red
+    const int32_t* green
+    const int32_t* blue
+
+
+cdef inline Py_ssize_t place_of_pixel(Pixels pixels, Py_ssize_t row) noexcept nogil:
+    cdef const uint8_t* pixel = pixels.data + 3 * row
+    return pixels.red[pixel[0]] + pixels.green[pixel[1]] + pixels.blue[pixel[2]]
+
+
+@cython.final
+cdef class ValuePlaces:
+    """Where rows of 8-bit or 16-bit integers fall in a joint table, without a search.
+
+    For each axis and each possible value, it holds the code times the axis's stride.
+    """
+
+    cdef Arena arena
+    cdef CellLayout tables
+    cdef Rows rows
+    cdef Py_ssize_t n_axes
+    cdef Strided* columns  # of each axis
+    cdef int32_t** steps  # of each axis, by the value's bits; negative for an unseen category
+    cdef Pixels pixels  # with no data unless the rows are such, and are binned
+
+    @staticmethod
+    def suits(CellLayout tables not None, Rows rows not None):
+        """Whether the columns are such integers, and the rows enough to repay the preparation."""
+        cdef Py_ssize_t axis
+        cdef Dtype dtype
+        tables.encoder.check(rows)
+        if not tables.joint:
+            return False
+        for axis in range(tables.bounds[1]):
+            dtype = rows.columns[tables.encoder.coders[tables.coders[axis]].source].dtype
+            if dtype not in (INT8, UINT8, INT16, UINT16) or rows.n_rows < 2 * n_values_of(dtype):
+                return False
+        return True
+
+    def __cinit__(self, CellLayout tables not None, Rows rows not None):
+        cdef Py_ssize_t axis
+        cdef const Coder* coder
+        if not ValuePlaces.suits(tables, rows):
+            raise ValueError("the table is not joint, or the rows are not many small integers")
+        self.arena, self.tables, self.rows, self.n_axes = Arena(), tables, rows, tables.bounds[1]
+        self.columns = <Strided*>self.arena.take(self.n_axes * sizeof(Strided))
+        self.steps = <int32_t**>self.arena.take(self.n_axes * sizeof(int32_t*))
+        for axis in range(self.n_axes):
+            coder = tables.encoder.coders + tables.coders[axis]
+            self.columns[axis] = rows.columns[coder.source]
+            self.steps[axis] = self.arena.ints(n_values_of(self.columns[axis].dtype))
+            fill_steps(coder, self.columns[axis].dtype, tables.strides[axis], self.steps[axis])
+        if self.n_axes != 3 or tables.encoder.has_categories:
+            return
+        if holds_bytes(view_of(self.columns, 3)) and self.columns[0].stride == 3:
+            self.pixels = Pixels(
+                <const uint8_t*>self.columns[0].data, self.steps[0], self.steps[1], self.steps[2]
+            )
+
+    cdef inline bint locate(
+        self, Py_ssize_t start, Py_ssize_t count, int32_t* places
+    ) noexcept nogil:
+        """`CellLayout.locate` for a tile of rows. Says whether every category was known."""
+        cdef Py_ssize_t i
+        cdef Pixels pixels = self.pixels
+        if not pixels.data:
+            return self.locate_by_column(start, count, places)
+        for i in range(count):
+            places[i] = <int32_t>place_of_pixel(pixels, start + i)
+        return True
+
+    cdef bint locate_by_column(
+        self, Py_ssize_t start, Py_ssize_t count, int32_t* places
+    ) noexcept nogil:
+        cdef Py_ssize_t i, axis, stride
+        cdef const char* first
+        cdef const int32_t* steps
+        cdef int64_t sums[TILE]
+        cdef int64_t signs = 0, spare = (self.tables.n_cells - 1) * self.tables.width
+        memset(sums, 0, sizeof(sums))
+        for axis in range(self.n_axes):
+            steps, stride = self.steps[axis], self.columns[axis].stride
+            first = self.columns[axis].data + start * stride
+            if n_values_of(self.columns[axis].dtype) == 256:
+                for i in range(count):
+                    sums[i] += steps[(<const uint8_t*>first)[i * stride]]
+            else:
+                for i in range(count):
+                    sums[i] += steps[(<const uint16_t*>(first + i * stride))[0]]
+        for i in range(count):
+            signs |= sums[i]
+            places[i] = <int32_t>(spare if sums[i] < 0 else sums[i])
+        return signs >= 0
+
+
+cdef inline Py_ssize_t n_values_of(Dtype dtype) noexcept nogil:
+    return 256 if dtype == INT8 or dtype == UINT8 else 65536
+
+
+cdef void fill_steps(const Coder* coder, Dtype dtype, int32_t stride, int32_t* steps) noexcept:
+    cdef Py_ssize_t bits, n_values = n_values_of(dtype)
+    cdef bint is_signed = dtype == INT8 or dtype == INT16
+    cdef int32_t code
+    for bits in range(n_values):
+        code = search_one(coder, bits - n_values if is_signed and 2 * bits >= n_values else bits)
+        steps[bits] = -INT32_MAX if code == UNSEEN else code * stride

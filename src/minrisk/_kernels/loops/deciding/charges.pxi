@@ -8,6 +8,10 @@ cdef struct Charge:
     double price  # of a row whose group is not known, and of every row if there are no groups
     Py_ssize_t coder  # of the groups, or -1
     const double* group_prices  # by code, and NaN where a group has none
+    # A simple charge has no groups, and is `coefficient` times at most one column.
+    bint is_simple
+    double coefficient
+    Py_ssize_t column  # or -1
 
 
 @cython.final
@@ -45,6 +49,10 @@ cdef class Charges:
             if given.groups:
                 charge.coder, n_coders = n_coders, n_coders + 1
                 charge.group_prices = self.arena.copy(given.prices, given.groups.size + 1)
+            elif len(given.products) == 1:
+                coefficient, columns = given.products[0]
+                charge.is_simple, charge.coefficient = len(columns) <= 1, coefficient
+                charge.column = columns[0] if len(columns) else -1
 
     cdef int store_products(self, list products) except -1:
         cdef Py_ssize_t p, n_factors = 0
@@ -60,6 +68,14 @@ cdef class Charges:
             self.coefficients[p], self.first_factor[p + 1] = coefficient, <int32_t>n_factors
         self.effort = 2 * self.n_charges + len(products) + n_factors
         return 0
+
+
+cdef inline bint adds_bare_column(const Charge* charge) noexcept:
+    """Whether a charge only adds a column, as it is, to one cell of the cost."""
+    cdef bint is_price = charge.least == 0  # of a limit
+    if not charge.is_simple or is_price or charge.true_class < 0:
+        return False
+    return charge.column >= 0 and charge.coefficient == 1
 
 
 cdef inline bint add_charges(
@@ -80,6 +96,9 @@ cdef inline bint add_charges(
     cdef vec amount, price, valid = v_true()
     for c in range(charges.n_charges):
         charge = charges.charges + c
+        if charge.is_simple:
+            valid = v_keep(valid, add_simple_charge(shape, charge, proba, columns, risks))
+            continue
         action, true_class, least = charge.action, charge.true_class, charge.least
         price, has_groups = v_fill(charge.price), charge.coder >= 0
         sum_products(shape, charges, charge, columns, amounts)
@@ -94,6 +113,31 @@ cdef inline bint add_charges(
                 amount = v_mul(fetch(shape, proba, true_class, i), amount)
             put(shape, risks, action, i, v_add(fetch(shape, risks, action, i), amount))
     return v_all(valid)
+
+
+cdef inline vec add_simple_charge(
+    const Shape* shape,
+    const Charge* charge,
+    const double* proba,
+    const double* columns,
+    double* risks,
+) noexcept nogil:
+    """The same sums in one pass. Returns a mask of the lanes in which all was valid."""
+    cdef Py_ssize_t i, action = charge.action, true_class = charge.true_class
+    cdef Py_ssize_t column = charge.column
+    cdef double least = charge.least
+    cdef vec coefficient = v_fill(charge.coefficient), price = v_fill(charge.price)
+    cdef vec amount, valid = v_true() if column >= 0 else v_within(coefficient, least, LARGEST)
+    for i from 0 <= i < rows_in(shape) by LANES:
+        amount = coefficient
+        if column >= 0:
+            amount = v_mul(coefficient, fetch(shape, columns, column, i))
+            valid = v_keep(valid, v_within(amount, least, LARGEST))
+        amount = v_mul(amount, price)
+        if true_class >= 0:
+            amount = v_mul(fetch(shape, proba, true_class, i), amount)
+        put(shape, risks, action, i, v_add(fetch(shape, risks, action, i), amount))
+    return valid
 
 
 cdef inline void sum_products(

@@ -8,6 +8,7 @@ cdef enum:
     FEW_ACTIONS = 16
     FEW_CELLS = 64
     STRETCH = 100 * TILE  # rows read in place between two checks
+    COPIED_RUN = FEW_CLASSES * TILE  # rows of a few columns that are copied at once
 
 cdef struct Direct:
     Py_ssize_t n_classes, n_actions, positive
@@ -65,11 +66,32 @@ ctypedef fused Goal:
     Summing
 
 
+cdef void set_prices(
+    Direct* direct, View prices, const int32_t* classes, const int32_t* actions
+) noexcept nogil:
+    """Column c of `prices` is added to the cell of classes[c] and actions[c], in that order."""
+    cdef Py_ssize_t a, c
+    cdef int32_t n = 0
+    direct.prices = prices
+    for a in range(direct.n_actions):
+        direct.first_cell[a] = n
+        for c in range(prices.n_columns):
+            if actions[c] == a:
+                direct.cell_class[n], direct.cell_column[n] = classes[c], <int32_t>c
+                n += 1
+    direct.first_cell[direct.n_actions] = n
+
+
+cdef inline bint repays_directly(const Direct* direct) noexcept nogil:
+    """From about this size of a fixed cost, the general product is the faster on many rows."""
+    return direct.n_classes * direct.n_actions <= 32 or direct.prices.n_columns > 0
+
+
 cdef bint plan_direct(
     Direct* direct, GivenProbabilities given, Costs costs, bint is_choosing
 ) noexcept nogil:
     """Fill all but `proba`, and say whether the short cut applies."""
-    cdef Py_ssize_t k, a, c, n = 0, n_classes = given.n_classes
+    cdef Py_ssize_t k, a, n_classes = given.n_classes
     cdef Py_ssize_t n_actions = n_classes if costs is None else costs.n_actions
     if n_classes > FEW_CLASSES or n_actions > FEW_ACTIONS:
         return False
@@ -81,20 +103,15 @@ cdef bint plan_direct(
     direct.n_classes, direct.n_actions = n_classes, n_actions
     direct.is_single, direct.positive = given.is_single, given.positive
     direct.prices = View(NULL, 0, False)
+    memset(direct.first_cell, 0, sizeof(direct.first_cell))
     if costs is not None and costs.n_vectors:
-        direct.prices = costs.vectors.view
+        set_prices(direct, costs.vectors.view, costs.classes, costs.actions)
     for a in range(n_actions):
-        direct.first_cell[a] = <int32_t>n
         for k in range(n_classes):
             if costs is not None:
                 direct.matrix[a][k] = costs.matrix[k * n_actions + a]
             else:  # the most probable class is the one with the least -p, exactly
                 direct.matrix[a][k] = -(k == a) if is_choosing else k != a
-        for c in range(direct.prices.n_columns):
-            if costs.actions[c] == a:
-                direct.cell_class[n], direct.cell_column[n] = costs.classes[c], <int32_t>c
-                n += 1
-    direct.first_cell[n_actions] = <int32_t>n
     return True
 
 
@@ -216,11 +233,140 @@ cdef bint weigh_run(
     return True
 
 
+# `choose_of_two` is compiled for what each of its actions costs: numbers alone, or nothing but a
+# per-row cell under the first class or under the second. These types too only pick the version.
+cdef struct Fixed:
+    char unused
+cdef struct PricedLower:
+    char unused
+cdef struct PricedUpper:
+    char unused
+ctypedef fused FirstAction:
+    Fixed
+    PricedLower
+    PricedUpper
+ctypedef fused SecondAction:
+    Fixed
+    PricedLower
+    PricedUpper
+
+
+cdef inline bint is_simple(const Direct* direct, Py_ssize_t action) noexcept nogil:
+    """Whether an action is of one of those kinds."""
+    cdef Py_ssize_t n_cells = direct.first_cell[action + 1] - direct.first_cell[action]
+    cdef bint is_free = direct.matrix[action][0] == 0 and direct.matrix[action][1] == 0
+    return n_cells == 0 or (n_cells == 1 and is_free)
+
+
+cdef inline wide simple_risk(
+    const FirstAction* kind,
+    const wide* fixed,
+    const double* prices,
+    Py_ssize_t row,
+    wide lower,
+    wide upper,
+    wide* check,
+) noexcept nogil:
+    """Adds the squares of the prices to `check`, which any bad price takes out of range."""
+    cdef wide price
+    if FirstAction is Fixed:
+        return w_fma(fixed[1], upper, w_mul(fixed[0], lower))
+    else:
+        price = w_load(prices + row)
+        check[0] = w_fma(price, price, check[0])
+        return w_mul(lower if FirstAction is PricedLower else upper, price)
+
+
+cdef bint choose_of_two(
+    const Form* form,
+    const FirstAction* first,
+    const SecondAction* second,
+    const Choosing* goal,
+    const Direct* direct,
+    const Streams* streams,
+    Py_ssize_t n_rows,
+) noexcept nogil:
+    """`weigh_run` for two classes and two simple actions, with no branch and all in registers."""
+    cdef Py_ssize_t v, row
+    cdef const double* proba = streams.proba[0]
+    cdef const double* first_prices = NULL
+    cdef const double* second_prices = NULL
+    cdef double* out = goal.out
+    cdef wide first_label = w_fill(goal.labels[0]), second_label = w_fill(goal.labels[1])
+    cdef wide x, lower, upper, first_risk, second_risk
+    cdef wide fixed[4]
+    cdef wide pair[2]
+    cdef wide check = w_fill(0)  # a NaN or an infinity anywhere ends up here
+    cdef wide lowest = w_fill(0), least_sum = w_fill(1), most_sum = w_fill(1)
+    cdef double offset = direct.positive, sign = 1 - 2 * offset
+    for v in range(4):
+        fixed[v] = w_fill(direct.matrix[v // 2][v % 2])
+    if FirstAction is not Fixed:
+        first_prices = streams.prices[direct.cell_column[0]]
+    if SecondAction is not Fixed:
+        second_prices = streams.prices[direct.cell_column[direct.first_cell[1]]]
+    for row from 0 <= row < n_rows by WIDE_LANES:
+        if Form is Pairs:
+            w_unzip(proba + 2 * row, pair)
+            lower, upper = pair[0], pair[1]
+            x = w_add(lower, upper)
+            least_sum, most_sum = w_min(least_sum, x), w_max(most_sum, x)
+        else:
+            x = w_load(proba + row) if Form is OneDouble else w_load_float(<float*>proba + row)
+            lower = w_fma(x, w_fill(sign), w_fill(offset))
+            upper = w_fma(x, w_fill(-sign), w_fill(1 - offset))
+        first_risk = simple_risk(first, fixed, first_prices, row, lower, upper, &x)
+        second_risk = simple_risk(second, fixed + 2, second_prices, row, lower, upper, &x)
+        lowest, check = w_min(lowest, w_min(lower, upper)), w_add(check, x)
+        w_store(out + row, w_if_less(second_risk, first_risk, second_label, first_label))
+    return (
+        w_all_within(check, -DBL_MAX, DBL_MAX)
+        and w_all_within(lowest, 0, 0)
+        and w_all_within(least_sum, 1 - TOLERANCE, 1)
+        and w_all_within(most_sum, 1, 1 + TOLERANCE)
+    )
+
+
+cdef bint choose_with_first(
+    const Form* form,
+    const FirstAction* first,
+    const Choosing* goal,
+    const Direct* direct,
+    const Streams* streams,
+    Py_ssize_t n_rows,
+) noexcept nogil:
+    """Pick the version for the second action."""
+    cdef Py_ssize_t cell = direct.first_cell[1]
+    if direct.first_cell[2] == cell:
+        return choose_of_two(form, first, <const Fixed*>NULL, goal, direct, streams, n_rows)
+    if direct.cell_class[cell] == 0:
+        return choose_of_two(form, first, <const PricedLower*>NULL, goal, direct, streams, n_rows)
+    return choose_of_two(form, first, <const PricedUpper*>NULL, goal, direct, streams, n_rows)
+
+
+cdef bint choose_simply(
+    const Form* form,
+    const Choosing* goal,
+    const Direct* direct,
+    const Streams* streams,
+    Py_ssize_t n_rows,
+) noexcept nogil:
+    """Pick the version for the first action."""
+    if direct.first_cell[1] == 0:
+        return choose_with_first(form, <const Fixed*>NULL, goal, direct, streams, n_rows)
+    if direct.cell_class[0] == 0:
+        return choose_with_first(form, <const PricedLower*>NULL, goal, direct, streams, n_rows)
+    return choose_with_first(form, <const PricedUpper*>NULL, goal, direct, streams, n_rows)
+
+
 cdef bint weigh_form(
     const Form* form, Goal* goal, const Direct* direct, const Streams* streams, Py_ssize_t n_rows
 ) noexcept nogil:
     if direct.n_actions != 2:
         return weigh_run(form, <const AnyMenu*>NULL, goal, direct, streams, n_rows)
+    if Goal is Choosing and Form is not Columns:
+        if is_simple(direct, 0) and is_simple(direct, 1):
+            return choose_simply(form, goal, direct, streams, n_rows)
     if direct.prices.n_columns:
         return weigh_run(form, <const TwoPriced*>NULL, goal, direct, streams, n_rows)
     return weigh_run(form, <const TwoFixed*>NULL, goal, direct, streams, n_rows)
@@ -237,8 +383,16 @@ cdef inline bint all_plain(View view) noexcept nogil:
 cdef void point_at(
     View view, Py_ssize_t start, Py_ssize_t count, double* tile, const double** columns
 ) noexcept nogil:
-    """At the columns themselves if they can be read in place, and else at a copy of one tile."""
+    """At the columns themselves if they can be read in place, and else at a copy of the run."""
     cdef Py_ssize_t j
+    if count > TILE:
+        for j in range(view.n_columns):
+            if is_plain(view.columns + j):
+                columns[j] = <const double*>view.columns[j].data + start
+            else:
+                widen(view.columns + j, start, count, tile + j * count)
+                columns[j] = tile + j * count
+        return
     cdef bint loaded = view.n_columns > 1 and load_packed(view, start, count, NULL, tile)
     for j in range(view.n_columns):
         columns[j] = tile + j * TILE
@@ -263,11 +417,16 @@ cdef inline bint has_own_form(const Direct* direct) noexcept nogil:
 cdef inline Py_ssize_t run_length(
     const Direct* direct, bint may_stretch, Py_ssize_t n_left
 ) noexcept nogil:
-    """Many tiles if nothing needs copying, and else one, or what is left of one."""
-    if may_stretch and n_left >= TILE and all_plain(direct.prices):
-        if has_own_form(direct) or all_plain(direct.proba):
-            return min(<Py_ssize_t>STRETCH, n_left - n_left % TILE)
-    return min(<Py_ssize_t>TILE, n_left)
+    """Many tiles if nothing needs copying, some if little does, and else one or a part of one."""
+    if not may_stretch or n_left < TILE:
+        return min(<Py_ssize_t>TILE, n_left)
+    cdef bint is_in_place = has_own_form(direct) or all_plain(direct.proba)
+    if is_in_place and all_plain(direct.prices):
+        return min(<Py_ssize_t>STRETCH, n_left - n_left % TILE)
+    # The buffers of `weigh_rows` hold so long a run for one probability and three prices.
+    if (is_in_place or direct.is_single) and direct.prices.n_columns <= 3:
+        return min(<Py_ssize_t>COPIED_RUN, n_left - n_left % TILE)
+    return TILE
 
 
 cdef bint weigh_rows(

@@ -1,8 +1,14 @@
 # One row at a time, for serving. Only a clean row is answered here: anything that needs a
 # conversion, a warning or an error goes to the batch path, so the two cannot disagree about it.
+#
+# A column's unseen categories go there until it has warned of one. The warning takes hundreds of
+# times as long as a row, so it is repeated only when Python's warning filters have changed.
+
+import warnings
 
 cdef enum:
     STACK_DOUBLES = 1024
+    STACK_FLAG_WORDS = 129  # a byte for each of those, and one more
 
 cdef tuple PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32, np.bool_)
 
@@ -16,14 +22,23 @@ cdef class RowPredictor:
     cdef tuple actions, readers
     cdef bint takes_numbers
     cdef Py_ssize_t n_columns, n_classes, n_scratch
+    # A row's flags are bytes: one for an unseen category in each column, then one for a new group.
+    cdef Py_ssize_t group_flag, n_flag_words
+    cdef bint has_categories  # or groups; without them no flag is ever set
     cdef const int32_t* source_places  # NULL if the scorer reads the start of the row in place
     cdef const int32_t* charge_places
+    cdef uint8_t* takes_text  # for each place
+    cdef dict warned  # for each column that has warned: the filters then, and a copy of them
 
     def __cinit__(self, parts, *_):
+        cdef Py_ssize_t j
         self.scorer, self.pipeline = <Scorer?>parts.scorer, <Pipeline?>parts.pipeline
         self.actions, self.readers = tuple(parts.actions), tuple(parts.readers)
         self.arena, self.n_columns = Arena(), len(self.readers)
         self.takes_numbers = all([reader is True for reader in self.readers])
+        self.takes_text, self.warned = <uint8_t*>self.arena.take(self.n_columns), {}
+        for j, reader in enumerate(self.readers):
+            self.takes_text[j] = type(reader) is dict and any([type(k) is str for k in reader])
         self.pipeline.check(self.scorer)
         self.n_classes = self.scorer.n_classes
         if self.pipeline.costs is not None:
@@ -34,6 +49,12 @@ cdef class RowPredictor:
         self.charge_places = self.store_places(parts.charge_places, self.pipeline.n_columns)
         self.n_scratch = self.scorer.width + self.scorer.n_values + self.scorer.n_codes
         self.n_scratch += self.pipeline.n_actions + PANEL + self.pipeline.n_columns
+        self.group_flag = max(self.n_columns, self.scorer.n_columns)
+        self.n_flag_words = self.group_flag // 8 + 1
+        self.n_scratch += self.n_flag_words
+        self.has_categories = self.scorer.n_codes > 0 or not self.takes_numbers
+        if self.pipeline.charges is not None and self.pipeline.charges.groups.n_coders:
+            self.has_categories = True
         if list(parts.source_places) == list(range(self.scorer.n_columns)):
             self.source_places = NULL
         else:
@@ -51,13 +72,18 @@ cdef class RowPredictor:
 
     @cython.final
     cdef Py_ssize_t solve(self, const double* row, double* proba, uint8_t* unseen) noexcept nogil:
-        """Fill `proba` and return 0, or without it return the action; minus the fault if any."""
+        """Fill `proba` and return 0, or without it return the action; minus the fault if any.
+
+        `unseen` takes the row's flags, and may be NULL.
+        """
         cdef double stack[STACK_DOUBLES]
         cdef double* scratch = stack
         if self.n_scratch > STACK_DOUBLES:
             scratch = <double*>malloc(self.n_scratch * sizeof(double))
             if not scratch:
                 return -<Py_ssize_t>NO_MEMORY
+        if not unseen:
+            unseen = <uint8_t*>(scratch + self.n_scratch - self.n_flag_words)
         cdef Py_ssize_t result = self.solve_in(row, proba, unseen, scratch)
         if scratch != stack:
             free(scratch)
@@ -102,7 +128,7 @@ cdef class RowPredictor:
         if proba:
             memcpy(proba, scores, n_classes * sizeof(double))
             return 0
-        return self.decide(row, scores, columns, risks, unseen)
+        return self.decide(row, scores, columns, risks, unseen + self.group_flag)
 
     @cython.final
     cdef inline Py_ssize_t decide(
@@ -111,7 +137,7 @@ cdef class RowPredictor:
         const double* proba,
         double* columns,
         double* risks,
-        uint8_t* unseen,
+        uint8_t* has_new_group,
     ) noexcept nogil:
         cdef Py_ssize_t k, choice = 0
         if self.pipeline.takes_likeliest:
@@ -126,7 +152,7 @@ cdef class RowPredictor:
             columns[k] = row[self.charge_places[k]]
         if self.pipeline.charges is not None:
             if not add_charges(
-                <const OneRow*>NULL, self.pipeline.charges, proba, columns, risks, unseen
+                <const OneRow*>NULL, self.pipeline.charges, proba, columns, risks, has_new_group
             ):
                 return -<Py_ssize_t>BAD_CELL
         for k in range(1, self.pipeline.n_actions):
@@ -134,7 +160,7 @@ cdef class RowPredictor:
         return choice if risks[choice] < INFINITY else -<Py_ssize_t>NO_ACTION
 
     @cython.final
-    cdef bint read(self, object row, double* values) except -1:
+    cdef bint read(self, object row, double* values, uint8_t* unseen) except -1:
         """Convert a row, and say whether it was clean."""
         cdef Py_ssize_t j, n_columns = self.n_columns
         cdef Strided column
@@ -161,8 +187,14 @@ cdef class RowPredictor:
                     values[j] = PyFloat_AsDouble(cell)
                 except OverflowError:
                     return False
-            elif type(reader) is dict and isinstance(cell, (str, int)) and cell in <dict>reader:
-                values[j] = (<dict>reader)[cell]
+            elif type(reader) is dict and isinstance(cell, (str, int)):
+                code = (<dict>reader).get(cell)
+                if code is not None:
+                    values[j] = code
+                elif self.takes_text[j] and isinstance(cell, str):
+                    values[j], unseen[j] = UNSEEN, 1
+                else:
+                    return False
             elif reader is None and isinstance(cell, str):
                 values[j] = NAN
             elif cell is None or (type(cell) is float and cell != cell):
@@ -172,24 +204,63 @@ cdef class RowPredictor:
         return True
 
     @cython.final
-    cdef Py_ssize_t answer(self, object row, double* proba) except -2:
-        """As `solve`, but -1 for every row that the batch path must see."""
+    cdef Py_ssize_t answer(self, object row, double* proba, bint has_warned) except -2:
+        """As `solve`, but -1 for every row that the batch path must see.
+
+        With `has_warned`, that path has just answered this row, which is noted for its columns.
+        """
         cdef double stack[STACK_DOUBLES]
+        cdef uint64_t stack_flags[STACK_FLAG_WORDS]
         cdef double* values = stack
-        cdef uint8_t unseen = 0
+        cdef uint64_t* flags = stack_flags
+        cdef uint64_t any_flag = 0
+        cdef Py_ssize_t i
         cdef Arena arena
-        if self.n_columns > STACK_DOUBLES:
+        if self.group_flag > STACK_DOUBLES:
             arena = Arena()
             values = arena.doubles(self.n_columns)
-        if not self.read(row, values):
+            flags = <uint64_t*>arena.take(8 * self.n_flag_words)
+        cdef Py_ssize_t n_words = self.n_flag_words if self.has_categories else 0
+        for i in range(n_words):
+            flags[i] = 0
+        if not self.read(row, values, <uint8_t*>flags):
             return -1
-        cdef Py_ssize_t result = self.solve(values, proba, &unseen)
-        return -1 if result < 0 or unseen else result
+        cdef Py_ssize_t result = self.solve(values, proba, <uint8_t*>flags)
+        for i in range(n_words):
+            any_flag |= flags[i]
+        if any_flag and has_warned:
+            self.note_warning(<uint8_t*>flags)
+        return -1 if result < 0 or (any_flag and self.must_warn(<uint8_t*>flags)) else result
+
+    @cython.final
+    cdef int note_warning(self, const uint8_t* flags) except -1:
+        cdef Py_ssize_t j
+        for j in range(self.group_flag):
+            if flags[j]:
+                self.warned[j] = warnings.filters, list(warnings.filters)
+        return 0
+
+    @cython.final
+    cdef bint must_warn(self, const uint8_t* flags) except -1:
+        cdef Py_ssize_t j
+        if flags[self.group_flag]:
+            return True
+        filters = warnings.filters
+        for j in range(self.group_flag):
+            if flags[j]:
+                then = self.warned.get(j)
+                if then is None or (<tuple>then)[0] is not filters or (<tuple>then)[1] != filters:
+                    return True
+        return False
 
     def predict(self, row, /):
         """predict($self, row, /)\n--\n\nThe action of least risk for a 1-D array, list or tuple."""
-        cdef Py_ssize_t choice = self.answer(row, NULL)
-        return self.actions[choice] if choice >= 0 else self._predict_as_batch(row)
+        cdef Py_ssize_t choice = self.answer(row, NULL, False)
+        if choice >= 0:
+            return self.actions[choice]
+        action = self._predict_as_batch(row)
+        self.answer(row, NULL, True)
+        return action
 
     def predict_proba(self, row, /, out=None):
         """predict_proba($self, row, /, out=None)\n--\n\nThe posterior of one row, (n_classes,)."""
@@ -202,10 +273,12 @@ cdef class RowPredictor:
             and cnp.PyArray_NDIM(result) == 1
             and cnp.PyArray_DIM(result, 0) == n_classes
             and result is not row
-            and self.answer(row, <double*>cnp.PyArray_DATA(result)) == 0
+            and self.answer(row, <double*>cnp.PyArray_DATA(result), False) == 0
         ):
             return result
-        return self._predict_proba_as_batch(row, out)
+        result = self._predict_proba_as_batch(row, out)
+        self.answer(row, NULL, True)
+        return result
 
     def _addresses(self):
         return <size_t>&decide_row, <size_t><PyObject*>self
@@ -214,7 +287,6 @@ cdef class RowPredictor:
 cdef Py_ssize_t decide_row(
     const void* context, const double* row, Py_ssize_t length
 ) noexcept nogil:
-    cdef uint8_t unseen = 0
     if not context or not row or length != (<RowPredictor>context).n_columns:
         return -<Py_ssize_t>WRONG_LENGTH
-    return (<RowPredictor>context).solve(row, NULL, &unseen)
+    return (<RowPredictor>context).solve(row, NULL, NULL)

@@ -33,6 +33,8 @@ cdef struct Coder:
     # A few edges are searched in registers; see key_search.h.
     const float* tree
     int depth
+    # Edges within the range of bytes have each byte's bin in a table.
+    const int32_t* bins_by_byte
     # Categories that are integers from a short range are looked up directly.
     const int32_t* lookup
     int64_t lookup_low
@@ -212,6 +214,36 @@ cdef inline int32_t search_one(const Coder* coder, double x) noexcept nogil:
         found += step * (x >= coder.points[found + step - 1])
         step >>= 1
     return match(coder, x, found) if coder.is_categorical else found
+
+
+cdef inline int32_t code_of(const Coder* coder, double x) noexcept nogil:
+    cdef int32_t code = search_one(coder, x)
+    return coder.unseen_code if code == UNSEEN else code
+
+
+cdef int build_byte_bins(Coder* coder, const double* edges, Py_ssize_t n, Arena arena) except -1:
+    cdef Py_ssize_t byte
+    cdef int32_t n_below = 0
+    if n == 0 or edges[0] < 0 or not 8 <= edges[n - 1] <= 256:  # the data are unlikely to be bytes
+        return 0
+    cdef int32_t* bins = arena.ints(256)
+    for byte in range(256):
+        while n_below < n and edges[n_below] <= byte:
+            n_below += 1
+        bins[byte] = n_below
+    coder.bins_by_byte = bins
+    return 0
+
+
+cdef inline void bin_bytes(
+    const Coder* coder, const Strided* column, Py_ssize_t start, int32_t* codes
+) noexcept nogil:
+    """For a whole tile."""
+    cdef Py_ssize_t i, stride = column.stride
+    cdef const int32_t* bins = coder.bins_by_byte
+    cdef const uint8_t* first = <const uint8_t*>column.data + start * stride
+    for i in range(TILE):
+        codes[i] = bins[first[i * stride]]
 
 
 cdef inline bint divide_evenly(

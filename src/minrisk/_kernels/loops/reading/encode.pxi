@@ -7,8 +7,9 @@ cdef class Encoder:
     cdef Arena arena
     cdef Coder* coders
     cdef bint has_categories
-    cdef bint shares_edges  # each column in turn, with the same edges
-    cdef bint reads_bytes  # each column in turn, as categories that are bytes
+    cdef bint reads_in_turn  # coder j reads column j, and so on for all
+    cdef bint shares_edges  # and each has the same edges
+    cdef bint reads_bytes  # or each has categories that are bytes
     cdef readonly Py_ssize_t n_coders, n_columns
 
     def __cinit__(self, list specs not None, Py_ssize_t n_columns):
@@ -20,7 +21,7 @@ cdef class Encoder:
         self.n_coders, self.n_columns = len(specs), n_columns
         self.coders = <Coder*>self.arena.take(self.n_coders * sizeof(Coder))
         previous = None
-        self.reads_bytes = self.shares_edges = self.n_coders == n_columns
+        self.reads_in_turn = self.reads_bytes = self.shares_edges = self.n_coders == n_columns
         for c, spec in enumerate(specs):
             source, points, is_categorical = spec[:3]
             coder, n = self.coders + c, len(points)
@@ -43,9 +44,11 @@ cdef class Encoder:
                     measure_spacing(coder, values, n)
                     build_steps(coder, values, n, self.arena)
                     build_tree(coder, values, n, self.arena)
+                    build_byte_bins(coder, values, n, self.arena)
             has_unseen_code = len(spec) > 3 and bool(spec[3])
             coder.source, coder.unseen_code = source, coder.n_codes + has_unseen_code
             self.has_categories |= is_categorical
+            self.reads_in_turn &= source == c
             self.reads_bytes &= source == c and coder.lookup_low == 0 and coder.lookup_size == 256
             self.shares_edges &= source == c and (c == 0 or points is previous)
             self.shares_edges &= not is_categorical
@@ -81,6 +84,8 @@ cdef class Encoder:
             column = rows.columns + coder.source
             if coder.lookup and column.dtype <= INT64:
                 look_up(coder, column, start, count, codes + c * TILE)
+            elif coder.bins_by_byte and column.dtype == UINT8 and count == TILE:
+                bin_bytes(coder, column, start, codes + c * TILE)
             else:
                 values = tile + coder.source * TILE
                 if not loaded and count == TILE and is_plain(column):

@@ -10,6 +10,18 @@ cdef inline bint narrow(const int64_t* values, int64_t limit, int32_t* out) noex
     return not signs >> 63
 
 
+cdef inline bint copy_classes(const integer* values, int32_t limit, int32_t* out) noexcept nogil:
+    """The same for integers that an int32 holds."""
+    cdef Py_ssize_t i
+    cdef uint32_t signs = 0
+    cdef int32_t copy[TILE]  # local, so that the compiler knows that it overlaps nothing
+    for i in range(TILE):
+        copy[i] = <int32_t>values[i]
+        signs |= <uint32_t>copy[i] | (<uint32_t>limit - 1 - <uint32_t>copy[i])
+    memcpy(out, copy, sizeof(copy))
+    return not signs >> 31
+
+
 @cython.final
 cdef class Labels(Source):
     """The class of each row, as 0..n_classes-1, and its weight."""
@@ -28,22 +40,34 @@ cdef class Labels(Source):
         self.check_range(start, stop)
         return rows.check_range(start, stop)
 
+    cdef inline bint has_weights(self) noexcept nogil:
+        return self.columns.n_columns == 2
+
+    cdef inline bint load_classes(
+        self, Py_ssize_t start, Py_ssize_t count, int32_t* classes
+    ) noexcept nogil:
+        """Fill a tile, and say whether every class is in range."""
+        cdef double values[TILE]
+        cdef const Strided* codes = self.columns.columns
+        cdef int32_t limit = <int32_t>self.n_classes
+        if count == TILE and codes.dtype == INT64 and codes.stride == 8:
+            fetch_column(codes, start + 2 * TILE, TILE)
+            return narrow(<const int64_t*>codes.data + start, limit, classes)
+        if count == TILE and codes.dtype == INT32 and codes.stride == 4:
+            return copy_classes(<const int32_t*>codes.data + start, limit, classes)
+        if count == TILE and codes.dtype == UINT8 and codes.stride == 1:
+            return copy_classes(<const uint8_t*>codes.data + start, limit, classes)
+        load_column(codes, start, count, values)
+        return to_indices(values, TILE, limit, classes)
+
     cdef bint load(
         self, Py_ssize_t start, Py_ssize_t count, int32_t* classes, double* weights
     ) noexcept nogil:
-        """Fill a tile of each, and say whether every class is in range."""
+        """The same, with a tile of the weights."""
         cdef Py_ssize_t i
-        cdef const Strided* codes = self.columns.columns
-        cdef bint valid
-        if codes.dtype == INT64 and codes.stride == 8 and count == TILE:
-            fetch_column(codes, start + 2 * TILE, TILE)
-            valid = narrow(<const int64_t*>codes.data + start, self.n_classes, classes)
-        else:
-            load_column(codes, start, count, weights)
-            valid = to_indices(weights, TILE, self.n_classes, classes)
-        if self.columns.n_columns == 2:
+        if self.has_weights():
             load_column(self.columns.columns + 1, start, count, weights)
         else:
             for i in range(TILE):
                 weights[i] = 1
-        return valid
+        return self.load_classes(start, count, classes)

@@ -36,7 +36,7 @@ cdef inline bint locate_row(CellLayout tables, const double* row, Workspace* wor
         if work.codes[c] == UNSEEN:
             if fabs(row[coder.source]) == INFINITY:
                 return False
-            work.codes[c], work.unseen[0] = coder.unseen_code, 1
+            work.codes[c], work.unseen[coder.source] = coder.unseen_code, 1
     for t in range(tables.n_tables):
         work.codes[n_coders + t] = <int32_t>tables.locate_one(t, work.codes)
     return True
@@ -208,3 +208,71 @@ cdef class LookupScorer(Scorer):
                 total = v_add(total, v_load(self.cells + places[t] + k))
             v_store(scores + k, total)
         return True
+
+
+cdef inline Py_ssize_t copy_answers(
+    ValuePlaces places,
+    Py_ssize_t start,
+    Py_ssize_t stop,
+    const char* answers,
+    size_t size,
+    char* out,
+) noexcept nogil:
+    """Returns the row reached."""
+    cdef Py_ssize_t i, count
+    cdef int32_t found[TILE]
+    cdef Pixels pixels = places.pixels
+    if pixels.data:
+        for i in range(start, stop):
+            memcpy(out + i * size, answers + place_of_pixel(pixels, i) * size, size)
+        return stop
+    while start < stop:
+        count = min(<Py_ssize_t>TILE, stop - start)
+        if not places.locate(start, count, found):
+            break
+        for i in range(count):
+            memcpy(out + (start + i) * size, answers + found[i] * size, size)
+        start += count
+    return start
+
+
+@cython.final
+cdef class CellAnswers:
+    """Gives each row the answer of its cell in a joint table. Threads share it.
+
+    `places` has one item a cell. `answers` and `out` have a row for each cell and for each row.
+    """
+
+    cdef ValuePlaces places
+    cdef object arrays
+    cdef const char* answers
+    cdef char* out
+    cdef size_t size  # of an answer, in bytes
+
+    def __cinit__(
+        self, ValuePlaces places not None, cnp.ndarray answers not None, cnp.ndarray out not None
+    ):
+        cdef Py_ssize_t n_cells = places.tables.n_cells - 1, dtype = cnp.PyArray_TYPE(answers)
+        cdef Py_ssize_t width = cnp.PyArray_SIZE(answers) // n_cells
+        if places.tables.width != 1 or answers.dtype.hasobject or answers.dtype != out.dtype:
+            raise ValueError("the answers do not fit the table or the output")
+        self.places, self.arrays = places, (answers, out)
+        self.answers = <const char*>data_of(answers, dtype, n_cells * width)
+        self.out = <char*>data_of(out, dtype, places.rows.n_rows * width)
+        self.size = width * cnp.PyArray_ITEMSIZE(answers)
+
+    def run(self, Py_ssize_t start, Py_ssize_t stop):
+        """Return None, or a row at or before the first with an unseen category."""
+        self.places.rows.check_range(start, stop)
+        with nogil:
+            if self.size == 1:  # apart, since a copy of a fixed size needs no call
+                start = copy_answers(self.places, start, stop, self.answers, 1, self.out)
+            elif self.size == 8:
+                start = copy_answers(self.places, start, stop, self.answers, 8, self.out)
+            elif self.size == 16:
+                start = copy_answers(self.places, start, stop, self.answers, 16, self.out)
+            elif self.size == 4:
+                start = copy_answers(self.places, start, stop, self.answers, 4, self.out)
+            else:
+                start = copy_answers(self.places, start, stop, self.answers, self.size, self.out)
+        return start if start < stop else None
