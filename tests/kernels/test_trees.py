@@ -103,6 +103,7 @@ def test_every_dtype(loops, rng, n, dtype, layout):
 
 LARGE = {
     "the most leaves that a byte holds": {"most_leaves": 256, "n_trees": 3, "n_categories": 0},
+    "small trees among larger ones": {"most_leaves": 65, "n_trees": 12, "leaf_size": 2},
     "one leaf more": {"most_leaves": 257, "n_trees": 4, "n_classes": 1},
     "deep trees of vectors": {"most_leaves": 900, "n_trees": 2, "leaf_size": 3},
     "many thresholds": {"most_leaves": 31, "n_trees": 60, "n_columns": 1},
@@ -141,15 +142,15 @@ def chain(n_splits):
     )
 
 
-@pytest.mark.parametrize("n_splits", [254, 255, 256, tree_checks.MOST_DEPTH])
+@pytest.mark.parametrize("n_splits", [63, 64, 254, 255, 256, tree_checks.MOST_DEPTH])
 def test_every_leaf_is_reached(loops, n_splits):
     X = np.arange(n_splits + 1.0)[-300:, None]
     assert_array_equal(kernel_scores(loops, chain(n_splits), X), X)
 
 
 def test_small_trees_are_swept_and_large_ones_walked(loops):
-    is_swept = [trees.lay_out(chain(n), 1).trees[0, -1] for n in (3, 256)]
-    assert is_swept == [True, False]
+    methods = [trees.lay_out(chain(n), 1).trees[0, -1] for n in (63, 64, 256)]
+    assert methods == [trees.SWEPT_SMALL, trees.SWEPT, trees.WALKED]
 
 
 def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(loops):

@@ -13,7 +13,7 @@ _Groups: TypeAlias = list[tuple[int, ...]] | None
 
 TILE_ROWS: int
 TABLE_DEPTH: int
-TREE_RUN_ROWS: int
+ROWS_IN_RUN: int
 SPLIT_CYCLES: float
 SHUFFLE_CYCLES: float
 BAND_COLUMNS: int

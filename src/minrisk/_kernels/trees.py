@@ -17,10 +17,12 @@ from .tree_checks import MOST_ITEMS, check_trees, splits_by_depth
 from .types import Array, Floats
 
 MOST_SWEPT_LEAVES = 256
+MOST_SMALL_LEAVES = 64
 NODE_CYCLES = 4  # of one step of a walk
 RANKS_IN_BYTE = 255
 CODES_IN_TABLE = 7 * 16
 RANK_MISSING_FIRST, RANK_MISSING_LAST, LOW_BITS, HIGH_BIT = range(4)
+WALKED, SWEPT, SWEPT_SMALL = range(3)
 
 
 class TreeLayout(NamedTuple):
@@ -37,6 +39,7 @@ class TreeLayout(NamedTuple):
     steps: Array
     n_lines: int
     leaves: Floats
+    small_leaves: Floats  # (leaf size, n_small, 64): again, for the trees that are SWEPT_SMALL
     base: Floats
     link: str
     refuses_missing: bool
@@ -88,6 +91,9 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
     sets, first_bits = _bitmaps(splits, n_codes)
     is_swept, cycles = _choose_sweeps(order, splits)
     sweeps = _sweeps(order, splits, is_swept)
+    is_small = is_swept & (np.diff(order.first_leaves) <= MOST_SMALL_LEAVES)
+    methods = np.select([is_small, is_swept], [SWEPT_SMALL, SWEPT], WALKED)
+    leaves = np.ascontiguousarray(term.leaves[order.leaves])
     return TreeLayout(
         codings=[coding for coding, _ in binnings],
         codes_by_bin=[codes for _, codes in binnings],
@@ -98,7 +104,7 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
             order.first_leaves,
             sweeps.first_steps,
             sweeps.first_tests,
-            np.append(is_swept, False),
+            np.append(methods, WALKED),
         ),
         nodes=_records(
             splits.coders,
@@ -111,7 +117,8 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
         tests=sweeps.tests,
         steps=sweeps.steps,
         n_lines=sweeps.n_lines,
-        leaves=np.ascontiguousarray(term.leaves[order.leaves]),
+        leaves=leaves,
+        small_leaves=_small_tables(leaves, order.first_leaves[:-1][is_small]),
         base=term.base.copy(),
         link=term.link,
         refuses_missing=term.refuses_missing,
@@ -127,6 +134,11 @@ def _records(*fields: Array) -> Array:
 def _starts(sizes: Array) -> Array:
     """Where each of some consecutive stretches starts, and where the last ends."""
     return np.concatenate([[0], np.cumsum(sizes, dtype=np.int64)])
+
+
+def _small_tables(leaves: Floats, first_leaves: Array) -> Floats:
+    """The leaves from each of these on, by class. Those past the tree's own are never read."""
+    return leaves.T.take(first_leaves[:, None] + np.arange(MOST_SMALL_LEAVES), 1, mode="clip")
 
 
 def _order(term: Trees) -> _Order:
@@ -282,7 +294,7 @@ def _sweeps(order: _Order, splits: _Splits, is_swept: Array) -> _Sweeps:
     earlier = lines[tested]
     earlier[first_of_set] = zeros_line
     leaves = order.leaves_to_left[is_step] - 128
-    n_lines, run = int(lines.max(initial=zeros_line)) + 1, isa.loops.TREE_RUN_ROWS
+    n_lines, run = int(lines.max(initial=zeros_line)) + 1, isa.loops.ROWS_IN_RUN
     if n_lines * run >= MOST_ITEMS:
         raise ValueError("the trees split on too many columns")
     test_lines = np.column_stack([low_lines, high_lines, earlier, lines[tested]])

@@ -94,7 +94,7 @@ cdef class BoostedRows:
             pairs[2 * i + 1] = weights[i] * first * second
         memcpy(self.state + row, odds, sizeof(odds))
         memcpy(self.own + row, own, sizeof(own))
-        find_cells(asked, self.bytes + row, self.n_rows, cells)
+        find_cells(asked, self.bytes + row, self.n_rows, 64, cells)
         for i in range(BATCH if sums else 0):
             add_floats(sums + ((i & 3) * CELLS + cells[i]) * 2, pairs + 2 * i, 2)
 
@@ -125,7 +125,7 @@ cdef class BoostedRows:
             scales[i] = (lanes[0] + lanes[1]) + (lanes[2] + lanes[3])
         for i in range(BATCH):
             scales[i] = one / scales[i]
-        find_cells(asked, self.bytes + row, self.n_rows, self.cells + row)
+        find_cells(asked, self.bytes + row, self.n_rows, 64, self.cells + row)
         for i in range(BATCH):
             chances, weight = self.state + (row + i) * width, self.weights[row + i]
             self.own[row + i] = chances[self.classes[row + i]] * scales[i]

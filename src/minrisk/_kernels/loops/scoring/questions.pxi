@@ -2,7 +2,6 @@
 
 cdef enum:
     DEPTH = 6
-    CELLS = 64
 
 TABLE_DEPTH = DEPTH
 
@@ -26,17 +25,25 @@ cdef inline uint8_t is_yes(Question question, uint8_t byte) noexcept nogil:
 
 
 cdef inline void find_cells(
-    const Question* questions, const uint8_t* bytes, Py_ssize_t stride, uint8_t* cells
+    const Question* questions,
+    const uint8_t* bytes,
+    Py_ssize_t stride,
+    Py_ssize_t n_rows,
+    uint8_t* cells,
 ) noexcept nogil:
-    """For 64 rows. Question d gives bit d."""
+    """Write the cell of one table for `n_rows`, rounded up to whole vectors of bytes.
+
+    Question d gives bit d. Reading r starts at `bytes + r * stride`.
+    """
     cdef Py_ssize_t d, i
-    cdef const Question* asked
+    cdef Question asked[DEPTH]  # copies, which the stores cannot alias
     cdef octets found
-    for i from 0 <= i < 64 by BYTE_LANES:
+    for d in range(DEPTH):
+        asked[d] = questions[DEPTH - 1 - d]
+    for i from 0 <= i < n_rows by BYTE_LANES:
         found = b_zero()
         for d in range(DEPTH):
-            asked = questions + DEPTH - 1 - d
             found = b_answer(
-                found, b_load(bytes + asked.reading * stride + i), asked.low, asked.span
+                found, b_load(bytes + asked[d].reading * stride + i), asked[d].low, asked[d].span
             )
         b_store(cells + i, found)

@@ -3,12 +3,9 @@
 from libc.math cimport exp
 
 cdef enum:
-    RUN_TILES = 4
-    RUN_ROWS = RUN_TILES * TILE  # scored at once; they fill whole vectors of bytes
     FEW_ROWS = 8  # these take less time one by one than a sweep does
     TREES_AT_ONCE = 16
 
-TREE_RUN_ROWS = RUN_ROWS
 # Rough cycles for one row, in a sweep: of a split, and of a test of a set.
 SPLIT_CYCLES = 1.0 / min(<int>BYTE_LANES, 32)
 SHUFFLE_CYCLES = SPLIT_CYCLES * SHUFFLE_EFFORT
@@ -19,9 +16,14 @@ include "sweep_trees.pxi"
 cdef enum Link:
     SCORES_LINK, LOG_ODDS_LINK, PROBABILITIES_LINK
 
+cdef enum Method:
+    WALKED
+    SWEPT
+    SWEPT_SMALL  # and its leaves are also in small tables, one for each of its classes
+
 # A tree's steps and tests end where those of the next begin. One that is walked has none.
 cdef struct Tree:
-    int32_t root, first_class, first_leaf, first_step, first_test, is_swept
+    int32_t root, first_class, first_leaf, first_step, first_test, method
 
 
 cdef inline double linked(double total, Link link) noexcept nogil:
@@ -43,8 +45,9 @@ cdef class TreeScorer(Scorer):
     cdef const SetTest* tests
     cdef const Step* steps
     cdef const double* leaves
+    cdef const double* small_leaves  # (leaf_size, n_small, CELLS)
     cdef const double* base
-    cdef Py_ssize_t n_trees, n_readings, leaf_size
+    cdef Py_ssize_t n_trees, n_small, n_readings, leaf_size
     cdef Link link
     cdef bint refuses_missing
 
@@ -69,25 +72,29 @@ cdef class TreeScorer(Scorer):
         self.tests = <SetTest*>records_of(layout.tests, sizeof(SetTest))
         self.steps = <Step*>records_of(layout.steps, sizeof(Step))
         self.leaves = doubles_of(layout.leaves, layout.leaves.size)
-        self.leaf_size = layout.leaves.shape[1]
+        self.leaf_size, self.n_small = layout.leaves.shape[1], layout.small_leaves.shape[1]
+        self.small_leaves = small_tables(self.arena, layout.small_leaves)
         self.base = doubles_of(layout.base, self.n_classes)
         self.link = <Link><int>("scores", "log_odds", "probabilities").index(layout.link)
         self.refuses_missing = layout.refuses_missing
-        # A run's codes, then its lines of bytes, each as large as one code for a tile.
+        # A run's sums follow a tile's values, and its lines of bytes follow its codes.
         self.most_tiles = RUN_TILES
+        self.n_values += self.n_classes * RUN_TILES
         self.n_codes = self.encoder.n_coders * RUN_TILES + layout.n_lines
 
     cdef bint score_tile(
         self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i, k
+        cdef double* sums = work.values + self.n_columns * TILE
         for i from 0 <= i < count by TILE:
             if not self.encode(
                 <Rows>rows, start + i, min(<Py_ssize_t>TILE, count - i), work.values, work.codes + i
             ):
                 return False
         if count > FEW_ROWS:
-            self.score_run(work.codes, round_up(count, TILE), scores)
+            self.add_trees(work.codes, round_up(count, TILE), sums)
+            self.write_scores(sums, round_up(count, TILE), scores)
             return True
         for i in range(count):
             self.score_codes(work.codes + i, RUN_ROWS, scores + i, TILE)
@@ -137,19 +144,20 @@ cdef class TreeScorer(Scorer):
         self, const int32_t* codes, Py_ssize_t coder_stride, double* scores, Py_ssize_t class_stride
     ) noexcept nogil:
         """Score one row, by walking many of its trees at once."""
-        cdef Py_ssize_t k, t, first = 0, stop
+        cdef Py_ssize_t k, t, stop, last, first_class, first = 0
         cdef int32_t places[RUN_ROWS]
         cdef double total
         cdef double* sums
         for k in range(self.n_classes):
             scores[k * class_stride] = self.base[k]
         while first < self.n_trees:
-            stop = first
-            while stop < min(first + RUN_ROWS, self.n_trees) and self.shares_classes(first, stop):
+            first_class = self.trees[first].first_class
+            stop, last = first, min(first + RUN_ROWS, self.n_trees)
+            while stop < last and self.trees[stop].first_class == first_class:
                 places[stop - first] = self.trees[stop].root
                 stop += 1
             walk(self.nodes, codes, coder_stride, 0, stop - first, places)
-            sums = scores + self.trees[first].first_class * class_stride
+            sums = scores + first_class * class_stride
             for k in range(self.leaf_size):
                 total = sums[k * class_stride]
                 for t in range(stop - first):
@@ -159,80 +167,89 @@ cdef class TreeScorer(Scorer):
         for k in range(self.n_classes):
             scores[k * class_stride] = linked(scores[k * class_stride], self.link)
 
-    cdef inline bint shares_classes(self, Py_ssize_t tree, Py_ssize_t other) noexcept nogil:
-        return self.trees[tree].first_class == self.trees[other].first_class
-
-    cdef void score_run(self, int32_t* codes, Py_ssize_t count, double* scores) noexcept nogil:
-        """Score `count` rows, which are whole tiles."""
-        cdef Py_ssize_t r, i, k, first, tree = 0
+    cdef void add_trees(self, int32_t* codes, Py_ssize_t count, double* sums) noexcept nogil:
+        """Fill `sums`, (n_classes, RUN_ROWS), for `count` rows that are whole tiles."""
+        cdef Py_ssize_t r, i, k, n_added, position = 0, n_small = 0
         cdef uint8_t* lines = <uint8_t*>(codes + self.encoder.n_coders * RUN_ROWS)
-        cdef double* sums
+        cdef const int32_t* column
+        cdef const Tree* tree
+        cdef double* own
         for r in range(self.n_readings):
-            read_bytes(
-                self.readings[r], codes + <Py_ssize_t>self.readings[r].coder * RUN_ROWS, count,
-                lines + r * RUN_ROWS,
-            )
+            column = codes + <Py_ssize_t>self.readings[r].coder * RUN_ROWS
+            read_bytes(self.readings[r], column, count, lines + r * RUN_ROWS)
         memset(lines + self.n_readings * RUN_ROWS, 0, RUN_ROWS)  # the answers of the empty set
-        for first from 0 <= first < count by TILE:
-            for k in range(self.n_classes):
-                sums = scores + first * self.width + k * TILE
-                for i in range(TILE):
-                    sums[i] = self.base[k]
-        while tree < self.n_trees:
-            if self.trees[tree].is_swept:
-                tree = self.add_swept(tree, lines, count, scores)
+        for k in range(self.n_classes):
+            for i in range(RUN_ROWS):
+                sums[k * RUN_ROWS + i] = self.base[k]
+        while position < self.n_trees:
+            tree, n_added = self.trees + position, 1
+            own = sums + <Py_ssize_t>tree.first_class * RUN_ROWS
+            if tree.method == SWEPT_SMALL:
+                n_added = self.add_small(tree, n_small, lines, count, own)
+                n_small += n_added
+            elif tree.method == SWEPT:
+                self.add_swept(tree, lines, count, own)
             else:
-                self.add_walked(self.trees + tree, codes, count, scores)
-                tree += 1
-        if self.link == SCORES_LINK:
-            return
-        for first from 0 <= first < count by TILE:
-            sums = scores + first * self.width
-            for i in range(self.n_classes * TILE):
-                sums[i] = linked(sums[i], self.link)
+                self.add_walked(tree, codes, count, own)
+            position += n_added
 
-    cdef Py_ssize_t add_swept(
-        self, Py_ssize_t first, uint8_t* lines, Py_ssize_t count, double* scores
+    cdef void sweep_tree(
+        self, const Tree* tree, uint8_t* lines, Py_ssize_t count, int8_t* found
     ) noexcept nogil:
-        """Add tree `first` and some like it that follow. Return the first tree not added."""
-        cdef Py_ssize_t i, k, t, n = 0
+        cdef const Step* steps = self.steps + tree.first_step
+        test_sets(self.tests + tree.first_test, tree[1].first_test - tree.first_test, lines)
+        sweep(steps, tree[1].first_step - tree.first_step, lines, count, found)
+
+    cdef Py_ssize_t add_small(
+        self, const Tree* tree, Py_ssize_t n_earlier, uint8_t* lines, Py_ssize_t count, double* sums
+    ) noexcept nogil:
+        """Add this small tree and some like it that follow, and return how many that makes."""
+        cdef Py_ssize_t k, n = 0
         cdef int8_t found[TREES_AT_ONCE * RUN_ROWS]
-        cdef const double* tables[TREES_AT_ONCE]
-        cdef const Tree* tree = self.trees + first
-        cdef double* sums
-        while n < TREES_AT_ONCE and tree.is_swept and self.shares_classes(first, first + n):
-            test_sets(self.tests + tree.first_test, tree[1].first_test - tree.first_test, lines)
-            sweep(
-                self.steps + tree.first_step, tree[1].first_step - tree.first_step, lines, count,
-                found + n * RUN_ROWS,
-            )
-            tables[n] = self.leaves + tree.first_leaf * self.leaf_size
-            n, tree = n + 1, tree + 1
+        cdef const double* tables
+        while n < TREES_AT_ONCE and tree[n].method == SWEPT_SMALL:
+            if tree[n].first_class != tree.first_class:
+                break
+            self.sweep_tree(tree + n, lines, count, found + n * RUN_ROWS)
+            n += 1
         for k in range(self.leaf_size):
-            for i from 0 <= i < count by TILE:
-                sums = scores + i * self.width + (self.trees[first].first_class + k) * TILE
-                if self.leaf_size == 1:  # apart, so that the compiler drops the product
-                    add_leaves(tables, 1, found + i, n, sums)
-                else:
-                    add_leaves(tables, self.leaf_size, found + i, n, sums)
-            for t in range(n):
-                tables[t] += 1
-        return first + n
+            tables = self.small_leaves + (k * self.n_small + n_earlier) * CELLS
+            add_cells(tables, n, <uint8_t*>found, 128, count, sums + k * RUN_ROWS)
+        return n
+
+    cdef void add_swept(
+        self, const Tree* tree, uint8_t* lines, Py_ssize_t count, double* sums
+    ) noexcept nogil:
+        cdef Py_ssize_t k
+        cdef int8_t found[RUN_ROWS]
+        cdef const double* leaves = self.leaves + tree.first_leaf * self.leaf_size
+        self.sweep_tree(tree, lines, count, found)
+        for k in range(self.leaf_size):
+            add_leaves(leaves + k, self.leaf_size, found, count, sums + k * RUN_ROWS)
 
     cdef void add_walked(
-        self, const Tree* tree, const int32_t* codes, Py_ssize_t count, double* scores
+        self, const Tree* tree, const int32_t* codes, Py_ssize_t count, double* sums
     ) noexcept nogil:
-        cdef Py_ssize_t first, i, k, leaf_size = self.leaf_size
+        cdef Py_ssize_t i, k, leaf_size = self.leaf_size
         cdef int32_t places[RUN_ROWS]
-        cdef double* sums
         for i in range(count):
             places[i] = tree.root
         walk(self.nodes, codes, RUN_ROWS, 1, count, places)
+        for k in range(leaf_size):
+            for i in range(count):
+                sums[k * RUN_ROWS + i] += self.leaves[~places[i] * leaf_size + k]
+
+    cdef void write_scores(
+        self, const double* sums, Py_ssize_t count, double* scores
+    ) noexcept nogil:
+        """Apply the link, and cut the run into tiles."""
+        cdef Py_ssize_t first, i, k
+        cdef double* column
         for first from 0 <= first < count by TILE:
-            for k in range(leaf_size):
-                sums = scores + first * self.width + (tree.first_class + k) * TILE
+            for k in range(self.n_classes):
+                column = scores + first * self.width + k * TILE
                 for i in range(TILE):
-                    sums[i] += self.leaves[~places[first + i] * leaf_size + k]
+                    column[i] = linked(sums[k * RUN_ROWS + first + i], self.link)
 
 
 cdef void* records_of(cnp.ndarray rows, Py_ssize_t record_size) except NULL:

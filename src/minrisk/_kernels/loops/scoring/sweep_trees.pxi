@@ -81,19 +81,9 @@ cdef inline void sweep(
 
 
 cdef inline void add_leaves(
-    const double** tables, Py_ssize_t stride, const int8_t* found, Py_ssize_t n_trees, double* sums
+    const double* leaves, Py_ssize_t stride, const int8_t* found, Py_ssize_t count, double* sums
 ) noexcept nogil:
-    """Add to a tile's column the leaves that `sweep` found, one tree after another.
-
-    Each of `tables` points at the place of leaf 0 of a tree, and `found` has a line for each tree.
-    """
-    cdef Py_ssize_t i, t, r
-    cdef double totals[12]
-    for i from 0 <= i < TILE by 12:
-        for r in range(12):
-            totals[r] = sums[i + r]
-        for t in range(n_trees):
-            for r in range(12):
-                totals[r] += tables[t][(found[t * RUN_ROWS + i + r] + 128) * stride]
-        for r in range(12):
-            sums[i + r] = totals[r]
+    """Add the leaves that `sweep` found in one tree, which are `stride` apart."""
+    cdef Py_ssize_t i
+    for i in range(count):
+        sums[i] += leaves[(found[i] + 128) * stride]
