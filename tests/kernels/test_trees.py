@@ -45,7 +45,7 @@ def check(loops, term, X):
     assert_allclose(kernel_scores(loops, term, X), expected, rtol=tolerance, atol=tolerance)
     one = row_predictor(loops, term, X.shape[1])
     by_row = [one.predict_proba(row) for row in X[:20].astype(float)]
-    assert_allclose(by_row, reference.posterior(expected[:20]), rtol=1e-11)
+    assert_allclose(by_row, reference.posterior(expected[:20]), rtol=1e-11, atol=1e-300)
 
 
 def by_hand():
@@ -121,6 +121,38 @@ def test_large_terms(loops, case, node_cycles, monkeypatch):
     rng, settings = np.random.default_rng(0), {"n_columns": 4, **LARGE[case]}
     term = random_trees(rng, **settings)
     check(loops, term, telling_rows(rng, term, 3000, settings["n_columns"]))
+
+
+def test_a_forest_so_large_that_several_runs_of_rows_share_each_tree(loops):
+    rng = np.random.default_rng(0)
+    small, deep = random_trees(rng, n_classes=2), chain(9000)
+    term = joined([deep, small, deep, deep])
+    X = telling_rows(rng, small, 2000, 4)
+    X[::2, 0] = rng.integers(300, size=1000)
+    X[np.isposinf(X) | (X > 1e9)] = 7  # so that no walk is long
+    with minrisk.num_threads(1):
+        check(loops, term, X)
+
+
+def joined(terms):
+    """The trees of all these terms. The second gives the rest, and alone may have categories."""
+    first_splits = np.cumsum([0, *(len(term.columns) for term in terms)])
+    first_leaves = np.cumsum([0, *(len(term.leaves) for term in terms)])
+
+    def whole(field):
+        return np.concatenate([getattr(term, field) for term in terms])
+
+    def renumbered(field):
+        parts = zip((getattr(t, field) for t in terms), first_splits, first_leaves, strict=False)
+        return np.concatenate([np.where(n < 0, n - leaf, n + split) for n, split, leaf in parts])
+
+    plain = ["first_classes", "columns", "thresholds", "missing_goes_right", "leaves"]
+    set_sizes = np.concatenate([np.diff(term.member_starts) for term in terms])
+    return terms[1]._replace(
+        **{field: whole(field) for field in plain},
+        **{field: renumbered(field) for field in ("roots", "children")},
+        member_starts=np.append(0, set_sizes.cumsum()),
+    )
 
 
 def chain(n_splits):

@@ -8,7 +8,7 @@ from .._formula import Trees
 from .types import Array
 
 MOST_DEPTH = 10_000
-MOST_ITEMS = 2**30  # of any kind, so that positions fit in int32
+MOST_ITEMS = 2**29  # in any array, so that positions and codes fit in int32
 LARGEST = np.finfo(np.float64).max
 
 

@@ -2,6 +2,7 @@
 
 A value becomes a code. That is 0 if it is missing, and else 1 plus the number of thresholds below
 it. In a column of categories it is 1 for a value in none, and else 2 plus the category's position.
+Each column has two slots of codes, and in the second a missing value is LAST_CODE.
 
 Every tree can be walked, which is how one row goes. For a batch, a tree is swept if that is less
 work. The loops in walk_trees.pxi and sweep_trees.pxi describe the records that are made here.
@@ -21,19 +22,20 @@ MOST_SMALL_LEAVES = 64
 NODE_CYCLES = 4  # of one step of a walk
 RANKS_IN_BYTE = 255
 CODES_IN_TABLE = 7 * 16
-RANK_MISSING_FIRST, RANK_MISSING_LAST, LOW_BITS, HIGH_BIT = range(4)
+LAST_CODE = 2**30
+RANK, LOW_BITS, HIGH_BIT = range(3)
 WALKED, SWEPT, SWEPT_SMALL = range(3)
 
 
 class TreeLayout(NamedTuple):
     """What the kernel reads. Each row of a matrix of int32 is one of its structs."""
 
-    codings: list[Coding]  # the numeric columns, then the categorical ones
+    codings: list[Coding]
     codes_by_bin: list[Array]
-    n_numeric: int
-    trees: Array  # with one more row, where the last tree ends
+    trees: Array  # with one more row, of class -1, where the last tree ends
+    has_walks: bool
     nodes: Array
-    sets: Array
+    sets: Array | None
     readings: Array
     tests: Array
     steps: Array
@@ -52,8 +54,8 @@ class _Order(NamedTuple):
     trees: Array  # the term's position of each tree, in the new order; the next two likewise
     splits: Array
     leaves: Array
-    roots: Array  # the nodes in their new numbers; the rest is in the new order too
-    children: Array
+    roots: Array  # the nodes by their new numbers, as in the term
+    children: Array  # from here on, all is in the new order
     first_leaves: Array  # (n_trees + 1,)
     tree_of_split: Array
     leaves_to_left: Array  # of each split, within its tree
@@ -63,10 +65,9 @@ class _Order(NamedTuple):
 class _Splits(NamedTuple):
     """The splits in their new order, as tests of codes."""
 
-    coders: Array
+    slots: Array
     is_set: Array
-    missing_goes_right: Array
-    edges: Array  # a numeric split sends right where code - missing_goes_right is greater
+    edges: Array  # of numeric splits: a greater code goes right
     member_splits: Array  # with `member_codes`, each pair of a set and a code that goes right
     member_codes: Array
 
@@ -84,11 +85,12 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
     """Check the term, and arrange it for the kernels that are in use."""
     check_trees(term, n_columns)
     order = _order(term)
-    columns = sorted(np.unique(term.columns).tolist(), key=lambda j: j in term.categories)
+    columns = np.unique(term.columns).tolist() or [0]  # even a leaf reads the first slot
     splits, thresholds = _coded_splits(term, columns, order.splits)
     binnings = [_binning(term, j, own) for j, own in zip(columns, thresholds, strict=True)]
     n_codes = np.array([len(term.categories.get(j, ())) + 2 for j in columns], np.int64)
     sets, first_bits = _bitmaps(splits, n_codes)
+    nodes, roots = _nodes(order, splits.slots, np.where(splits.is_set, ~first_bits, splits.edges))
     is_swept, cycles = _choose_sweeps(order, splits)
     sweeps = _sweeps(order, splits, is_swept)
     is_small = is_swept & (np.diff(order.first_leaves) <= MOST_SMALL_LEAVES)
@@ -97,22 +99,17 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
     return TreeLayout(
         codings=[coding for coding, _ in binnings],
         codes_by_bin=[codes for _, codes in binnings],
-        n_numeric=sum(j not in term.categories for j in columns),
         trees=_records(
-            np.append(order.roots, 0),
-            np.append(term.first_classes[order.trees], 0),
+            np.append(roots, 0),
+            np.append(term.first_classes[order.trees], -1),
             order.first_leaves,
             sweeps.first_steps,
             sweeps.first_tests,
             np.append(methods, WALKED),
         ),
-        nodes=_records(
-            splits.coders,
-            np.where(splits.is_set, first_bits, splits.edges),
-            splits.missing_goes_right,
-            order.children,
-        ),
-        sets=sets,
+        has_walks=not is_swept.all(),
+        nodes=nodes,
+        sets=sets if splits.is_set.any() else None,
         readings=sweeps.readings,
         tests=sweeps.tests,
         steps=sweeps.steps,
@@ -177,6 +174,20 @@ def _order(term: Trees) -> _Order:
     )
 
 
+def _nodes(order: _Order, slots: Array, edges: Array) -> tuple[Array, Array]:
+    """The nodes of walks, and the position of each root. A split's children lie side by side."""
+    n_splits, n_trees = len(slots), len(order.roots)
+    roots = 2 * order.first_leaves[:-1] - np.arange(n_trees)
+    lefts = 2 * np.arange(n_splits) + order.tree_of_split + 1
+    positions = np.empty(n_splits + len(order.leaves), np.int64)
+    positions[order.roots], positions[order.children] = roots, lefts[:, None] + [0, 1]
+    leaves = np.arange(len(order.leaves))
+    nodes = np.empty((len(positions), 3), np.int32)
+    nodes[positions[:n_splits]] = _records(slots, edges, lefts)
+    nodes[positions[~leaves]] = _records(0 * leaves, LAST_CODE + leaves, positions[~leaves])
+    return nodes, roots
+
+
 def _inverse(permutation: Array) -> Array:
     inverse = np.empty_like(permutation)
     inverse[permutation] = np.arange(len(permutation))
@@ -185,14 +196,14 @@ def _inverse(permutation: Array) -> Array:
 
 def _coded_splits(term: Trees, columns: list[int], order: Array) -> tuple[_Splits, list[Floats]]:
     """The splits in this order, and the distinct thresholds of each of the columns."""
-    coder_of = np.zeros(max(columns, default=0) + 1, np.int64)
+    coder_of = np.zeros(max(columns) + 1, np.int64)
     coder_of[columns] = np.arange(len(columns))
     coders, values = coder_of[term.columns[order]], term.thresholds[order]
     is_set = np.array([j in term.categories for j in columns], bool)[coders]
     missing_goes_right = term.missing_goes_right[order]
 
     ranks, thresholds = np.empty(len(order), np.int64), []
-    by_coder, starts = np.argsort(coders), _starts(np.bincount(coders))
+    by_coder, starts = np.argsort(coders), _starts(np.bincount(coders, minlength=len(columns)))
     for coder in range(len(columns)):
         own = by_coder[starts[coder] : starts[coder + 1]]
         distinct, ranks[own] = np.unique(values[own], return_inverse=True)
@@ -201,10 +212,9 @@ def _coded_splits(term: Trees, columns: list[int], order: Array) -> tuple[_Split
     with_missing = np.flatnonzero(is_set & missing_goes_right)
     owners = np.repeat(_inverse(order), np.diff(term.member_starts))
     splits = _Splits(
-        coders=coders,
+        slots=2 * coders + (missing_goes_right & ~is_set),
         is_set=is_set,
-        missing_goes_right=missing_goes_right,
-        edges=ranks + 1 - missing_goes_right,
+        edges=ranks + 1,
         member_splits=np.concatenate([owners, with_missing]),
         member_codes=np.concatenate([term.members.astype(np.int64) + 2, 0 * with_missing]),
     )
@@ -237,10 +247,11 @@ def _range_of(values: Floats, ranges: Floats) -> Array:
 
 def _bitmaps(splits: _Splits, n_codes: Array) -> tuple[Array, Array]:
     """For walks, the bits of all sets end to end, and the first bit of each split."""
-    first_bits = 1 + _starts(np.where(splits.is_set, n_codes[splits.coders], 0))
-    if first_bits[-1] >= 2 * MOST_ITEMS:
+    first_bits = 1 + _starts(np.where(splits.is_set, n_codes[splits.slots // 2], 0))
+    if first_bits[-1] >= 2**31:
         raise ValueError("the trees have too many splits on columns with this many categories")
-    bits = first_bits[splits.member_splits] + splits.member_codes
+    # A split on a number reads the very first bit.
+    bits = np.append(0, first_bits[splits.member_splits] + splits.member_codes)
     sets = np.zeros(first_bits[-1] // 8 + 1, np.uint8)
     np.bitwise_or.at(sets, bits // 8, (1 << bits % 8).astype(np.uint8))
     return sets, first_bits[:-1]
@@ -277,11 +288,10 @@ def _sweeps(order: _Order, splits: _Splits, is_swept: Array) -> _Sweeps:
     bits = (1 << codes_in_part // 16).astype(np.uint8)
     np.bitwise_or.at(tables, (test_of_member, codes_in_part % 16), bits)
 
-    rank_kinds = np.where(splits.missing_goes_right[numeric], RANK_MISSING_LAST, RANK_MISSING_FIRST)
     readings, (rank_lines, low_lines, high_lines) = _readings(
-        _records(splits.coders[numeric], rank_kinds, windows * RANKS_IN_BYTE),
-        _records(splits.coders[tested], np.full_like(parts, LOW_BITS), np.zeros_like(parts)),
-        _records(splits.coders[tested], np.full_like(parts, HIGH_BIT), parts * CODES_IN_TABLE),
+        _records(splits.slots[numeric], np.full_like(windows, RANK), windows * RANKS_IN_BYTE),
+        _records(splits.slots[tested], np.full_like(parts, LOW_BITS), np.zeros_like(parts)),
+        _records(splits.slots[tested], np.full_like(parts, HIGH_BIT), parts * CODES_IN_TABLE),
     )
     zeros_line = len(readings)
     sets, first_of_set = np.unique(tested, return_index=True)
@@ -309,9 +319,9 @@ def _sweeps(order: _Order, splits: _Splits, is_swept: Array) -> _Sweeps:
 
 
 def _readings(*needs: Array) -> tuple[Array, list[Array]]:
-    """The distinct ones of these (coder, kind, offset), and the line that meets each need."""
-    coders, kinds, offsets = np.vstack(needs).astype(np.int64).T
-    keys, offsets, lines = _distinct_pairs(4 * coders + kinds, offsets)
+    """The distinct ones of these (slot, kind, offset), and the line that meets each need."""
+    slots, kinds, offsets = np.vstack(needs).astype(np.int64).T
+    keys, offsets, lines = _distinct_pairs(4 * slots + kinds, offsets)
     ends = np.cumsum([len(need) for need in needs])
     return _records(keys // 4, keys % 4, offsets), np.split(lines, ends[:-1])
 

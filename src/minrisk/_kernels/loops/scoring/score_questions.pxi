@@ -13,15 +13,18 @@ cdef class QuestionScorer(LookupScorer):
     """
 
     cdef Py_ssize_t n_readings, n_asked, own_codes, own_values
+    cdef Py_ssize_t first_class  # 1 if there are two, and the answers for the first are all 0
+    cdef Py_ssize_t cell_size  # the classes from that one on, with any padding
     cdef int32_t* sources
     cdef uint8_t** bytes
     cdef const Question* questions
-    cdef const double* answers  # (n_tables, width / LANES, CELLS, LANES), or (n_tables, CELLS)
-    cdef const double* odds  # the latter as small tables, if only the second of two classes scores
+    # A few classes are added one by one, from small tables. More go side by side in the lanes.
+    cdef const double* small_answers  # (cell_size, n_tables, CELLS), or NULL
+    cdef const double* answers  # (n_tables, CELLS, cell_size), or else that cut into vectors
     cdef object arrays
 
     def __init__(self, Encoder encoder not None, list groups, cells, readings, questions, answers):
-        cdef Py_ssize_t r, n_cells = len(questions) * CELLS
+        cdef Py_ssize_t r
         LookupScorer.__init__(self, encoder, groups, cells)
         self.n_readings, self.n_asked = len(readings), len(questions)
         self.sources = self.arena.ints(self.n_readings)
@@ -36,18 +39,25 @@ cdef class QuestionScorer(LookupScorer):
             )
         self.arrays.append(np.array(questions, np.int32))
         self.questions = questions_of(self.arrays[self.n_readings], self.n_asked, self.n_readings)
-        if self.n_classes == 2 and not answers[..., 0].any():
-            self.answers = self.arena.copy(answers[..., 1], n_cells)
-            self.odds = small_tables(self.arena, answers[..., 1])
-        else:
-            padded = np.pad(answers, [(0, 0), (0, 0), (0, self.width - self.n_classes)])
-            by_vector = padded.reshape(self.n_asked, CELLS, self.width // LANES, LANES)
-            self.answers = self.arena.copy(by_vector.swapaxes(1, 2), n_cells * self.width)
-        self.effort += self.n_asked * self.width / 4.0 / self.n_columns
+        self.store_answers(answers)
+        self.effort += self.n_asked * (1 + self.cell_size / 4.0) / 2 / self.n_columns
         # After the plain tables' scratch come a run's sums, and its line of bytes for each reading.
         self.most_tiles, self.own_values, self.own_codes = RUN_TILES, self.n_values, self.n_codes
-        self.n_values += self.width * RUN_TILES
+        self.n_values += self.cell_size * RUN_TILES
         self.n_codes += self.n_readings
+
+    cdef int store_answers(self, answers) except -1:
+        self.first_class = self.n_classes == 2 and not answers[..., 0].any()
+        self.cell_size, answers = self.n_classes - self.first_class, answers[..., self.first_class:]
+        if self.cell_size == 1 or (WIDE_LANES == 8 and self.cell_size <= 4):
+            self.small_answers = small_tables(self.arena, np.moveaxis(answers, 2, 0))
+        else:
+            self.cell_size = round_up(self.n_classes, WIDE_LANES)
+            answers = np.pad(answers, [(0, 0), (0, 0), (0, self.cell_size - self.n_classes)])
+            answers = answers.reshape(self.n_asked, CELLS, self.cell_size // WIDE_LANES, WIDE_LANES)
+            answers = answers.swapaxes(1, 2)
+        self.answers = self.arena.copy(answers, self.n_asked * CELLS * self.cell_size)
+        return 0
 
     cdef bint score_tile(
         self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
@@ -65,10 +75,11 @@ cdef class QuestionScorer(LookupScorer):
             ):
                 return False
             self.read_tile(work.codes, lines + first)
-        if self.odds:
-            self.add_odds(lines, n_rows, sums, scores)
+        memset(sums, 0, self.cell_size * RUN_ROWS * sizeof(double))
+        if self.small_answers:
+            self.add_by_class(lines, n_rows, sums, scores)
         else:
-            self.add_classes(lines, n_rows, sums, scores)
+            self.add_in_lanes(lines, n_rows, sums, scores)
         return True
 
     cdef void read_tile(self, const int32_t* codes, uint8_t* lines) noexcept nogil:
@@ -92,37 +103,44 @@ cdef class QuestionScorer(LookupScorer):
             )
         return n_tables
 
-    cdef void add_odds(
+    cdef void add_by_class(
         self, const uint8_t* lines, Py_ssize_t n_rows, double* sums, double* scores
     ) noexcept nogil:
-        cdef Py_ssize_t first, i, n_tables
+        """`sums` is (cell_size, RUN_ROWS)."""
+        cdef Py_ssize_t first, k, n_tables
         cdef uint8_t cells[SMALL_TABLES_AT_ONCE * RUN_ROWS]
-        memset(sums, 0, RUN_ROWS * sizeof(double))
+        cdef const double* tables
         for first from 0 <= first < self.n_asked by SMALL_TABLES_AT_ONCE:
             n_tables = self.ask(first, SMALL_TABLES_AT_ONCE, lines, n_rows, cells)
-            add_cells(self.odds + first * CELLS, n_tables, cells, 0, n_rows, sums)
-        for first from 0 <= first < n_rows by TILE:
-            for i in range(TILE):
-                scores[first * self.width + TILE + i] += sums[first + i]
+            for k in range(self.cell_size):
+                tables = self.small_answers + (k * self.n_asked + first) * CELLS
+                add_cells(tables, n_tables, cells, 0, n_rows, sums + k * RUN_ROWS)
+        for k in range(self.cell_size):
+            self.add_to_tiles(sums + k * RUN_ROWS, 1, n_rows, self.first_class + k, scores)
 
-    cdef void add_classes(
+    cdef void add_in_lanes(
         self, const uint8_t* lines, Py_ssize_t n_rows, double* sums, double* scores
     ) noexcept nogil:
-        """The classes are in the lanes, so `sums` is (width / LANES, n_rows, LANES)."""
-        cdef Py_ssize_t first, i, k, n_tables, table_size = CELLS * self.width
+        """`sums` is (cell_size / WIDE_LANES, RUN_ROWS, WIDE_LANES)."""
+        cdef Py_ssize_t first, k, lane, n_tables, table_size = CELLS * self.cell_size
         cdef uint8_t cells[VECTOR_TABLES_AT_ONCE * RUN_ROWS]
-        cdef const double* own
-        memset(sums, 0, self.width * n_rows * sizeof(double))
+        cdef const double* tables
         for first from 0 <= first < self.n_asked by VECTOR_TABLES_AT_ONCE:
             n_tables = self.ask(first, VECTOR_TABLES_AT_ONCE, lines, n_rows, cells)
-            for k from 0 <= k < self.n_classes by LANES:
-                own = self.answers + first * table_size + k * CELLS
-                add_vectors(own, table_size, n_tables, cells, n_rows, sums + k * n_rows)
+            for k from 0 <= k < self.cell_size by WIDE_LANES:
+                tables = self.answers + first * table_size + k * CELLS
+                add_vectors(tables, table_size, n_tables, cells, n_rows, sums + k * RUN_ROWS)
         for k in range(self.n_classes):
-            own = sums + (k - k % LANES) * n_rows + k % LANES
-            for first from 0 <= first < n_rows by TILE:
-                for i in range(TILE):
-                    scores[first * self.width + k * TILE + i] += own[(first + i) * LANES]
+            lane = k % WIDE_LANES
+            self.add_to_tiles(sums + (k - lane) * RUN_ROWS + lane, WIDE_LANES, n_rows, k, scores)
+
+    cdef inline void add_to_tiles(
+        self, const double* sums, Py_ssize_t stride, Py_ssize_t n_rows, Py_ssize_t k, double* scores
+    ) noexcept nogil:
+        cdef Py_ssize_t first, i
+        for first from 0 <= first < n_rows by TILE:
+            for i in range(TILE):
+                scores[first * self.width + k * TILE + i] += sums[(first + i) * stride]
 
     cdef bint score_row(self, const double* row, Workspace* work, double* scores) noexcept nogil:
         cdef Py_ssize_t r, t, d, k, cell
@@ -130,26 +148,25 @@ cdef class QuestionScorer(LookupScorer):
         cdef const double* table
         cdef uint8_t* bytes = <uint8_t*>(work.codes + self.own_codes)
         cdef double* sums = work.values + self.own_values
-        cdef double log_odds = 0
         if not LookupScorer.score_row(self, row, work, scores):
             return False
         for r in range(self.n_readings):
             bytes[r] = self.bytes[r][work.codes[self.sources[r]]]
-        memset(sums, 0, self.width * sizeof(double))
+        memset(sums, 0, self.cell_size * sizeof(double))
         for t in range(self.n_asked):
-            asked, cell = self.questions + t * DEPTH, 0
+            asked, table = self.questions + t * DEPTH, self.answers + t * CELLS * self.cell_size
+            cell = 0
             for d in range(DEPTH):
                 cell += is_yes(asked[d], bytes[asked[d].reading]) << d
-            if self.odds:
-                log_odds += self.answers[t * CELLS + cell]
-                continue
-            table = self.answers + t * CELLS * self.width
-            for k from 0 <= k < self.n_classes by LANES:
-                v_add_to(sums + k, v_load(table + k * CELLS + cell * LANES))
-        if self.odds:
-            sums[1] = log_odds
-        for k in range(self.n_classes):
-            scores[k] += sums[k]
+            if self.small_answers:
+                for k in range(self.cell_size):
+                    sums[k] += table[cell * self.cell_size + k]
+            else:
+                table += cell * WIDE_LANES
+                for k from 0 <= k < self.cell_size by WIDE_LANES:
+                    w_store(sums + k, w_add(w_load(sums + k), w_load(table + k * CELLS)))
+        for k in range(self.first_class, self.n_classes):
+            scores[k] += sums[k - self.first_class]
         return True
 
 
@@ -162,15 +179,16 @@ cdef inline void add_vectors(
     double* sums,
 ) noexcept nogil:
     """Like `add_cells`, where each cell and each sum is a vector."""
-    cdef Py_ssize_t i, t, r
+    cdef Py_ssize_t i, t, r, cell
     cdef const double* table
-    cdef vec totals[8]
+    cdef wide totals[8]
     for i from 0 <= i < n_rows by 8:
         for r in range(8):
-            totals[r] = v_load(sums + (i + r) * LANES)
+            totals[r] = w_load(sums + (i + r) * WIDE_LANES)
         for t in range(n_tables):
             table = tables + t * table_size
             for r in range(8):
-                totals[r] = v_add(totals[r], v_load(table + cells[t * RUN_ROWS + i + r] * LANES))
+                cell = cells[t * RUN_ROWS + i + r]
+                totals[r] = w_add(totals[r], w_load(table + cell * WIDE_LANES))
         for r in range(8):
-            v_store(sums + (i + r) * LANES, totals[r])
+            w_store(sums + (i + r) * WIDE_LANES, totals[r])

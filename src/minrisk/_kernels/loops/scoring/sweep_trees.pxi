@@ -8,14 +8,13 @@ cdef enum:
     MOST_VECTORS = 6  # of rows, that stay in registers for a whole tree
 
 cdef enum ReadingKind:
-    RANK_MISSING_FIRST  # the code less `offset`, clipped to a byte
-    RANK_MISSING_LAST
+    RANK  # the code less `offset`, clipped to a byte
     LOW_BITS  # the code % 16
     HIGH_BIT  # one of seven bits, for the 7 * 16 codes from `offset` on, and 0 for other codes
 
-# A line of RUN_ROWS bytes, made from a column's codes. Other structs name it by its first byte.
+# A line of RUN_ROWS bytes, made from a slot's codes. Other structs name it by its first byte.
 cdef struct Reading:
-    int32_t coder, kind, offset
+    int32_t slot, kind, offset
 
 # Makes the line `answers` positive where the line `earlier` is, or where the code is in the table.
 cdef struct SetTest:
@@ -32,8 +31,7 @@ cdef inline void read_bytes(
     Reading reading, const int32_t* codes, Py_ssize_t count, uint8_t* line
 ) noexcept nogil:
     cdef Py_ssize_t i
-    cdef uint32_t group, offset = reading.offset, wraps = reading.kind == RANK_MISSING_LAST
-    cdef int32_t rank
+    cdef uint32_t group, offset = reading.offset
     if reading.kind == LOW_BITS:
         for i in range(count):
             line[i] = codes[i] & 15
@@ -43,8 +41,7 @@ cdef inline void read_bytes(
             line[i] = (1 << group) & 127
     else:
         for i in range(count):
-            rank = <int32_t>min(<uint32_t>codes[i] - wraps, offset + 255) - reading.offset
-            line[i] = <uint8_t>(max(rank, <int32_t>0) - 128)
+            line[i] = <uint8_t>(min(max(codes[i] - reading.offset, <int32_t>0), <int32_t>255) - 128)
 
 
 cdef inline void test_sets(const SetTest* tests, Py_ssize_t n_tests, uint8_t* lines) noexcept nogil:
@@ -78,12 +75,3 @@ cdef inline void sweep(
                 leaves[v] = b_split(leaves[v], leaf, b_load(line + v * BYTE_LANES), edge)
         for v in range(n_vectors):
             b_store(<uint8_t*>found + i + v * BYTE_LANES, leaves[v])
-
-
-cdef inline void add_leaves(
-    const double* leaves, Py_ssize_t stride, const int8_t* found, Py_ssize_t count, double* sums
-) noexcept nogil:
-    """Add the leaves that `sweep` found in one tree, which are `stride` apart."""
-    cdef Py_ssize_t i
-    for i in range(count):
-        sums[i] += leaves[(found[i] + 128) * stride]
