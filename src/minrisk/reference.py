@@ -82,6 +82,9 @@ def _run_rule(rule: Any, X: _Array) -> tuple[_Array, _Array]:
     if source.log_priors is not None:
         formula = source.scoring.formula
         proba = posterior(_log_likelihood(formula, X[:, : formula.n_columns]) + source.log_priors)
+    elif hasattr(source, "scoring"):  # a forest
+        sums = _tree_sums(source.scoring.formula.terms[0], X)
+        proba = sums / sums.cumsum(axis=1)[:, -1:]
     else:
         rest = np.maximum(1 - X[:, source.given_places].sum(axis=1), 0)
         proba = np.column_stack([rest if j is None else X[:, j] for j in source.places])
@@ -222,8 +225,8 @@ def _cells_asked(questions: _Array, read: _Array) -> _Array:
     return np.asarray(((read[readings].T - lows) % 256 <= spans) @ 2 ** np.arange(len(questions)))
 
 
-def _tree_scores(term: _formula.Trees, X: _Array) -> _Array:
-    """Send the rows down each tree, add up their leaves, and apply the link."""
+def _tree_sums(term: _formula.Trees, X: _Array) -> _Array:
+    """Send the rows down each tree, and add up their leaves."""
     sums = np.tile(term.base, (len(X), 1))
     for root, first_class in zip(term.roots, term.first_classes, strict=True):
         classes = slice(first_class, first_class + term.leaves.shape[1])
@@ -236,6 +239,12 @@ def _tree_scores(term: _formula.Trees, X: _Array) -> _Array:
                 left, right = term.children[node]
                 goes_right = _goes_right(term, node, X[rows, term.columns[node]])
                 waiting += [(left, rows[~goes_right]), (right, rows[goes_right])]
+    return sums
+
+
+def _tree_scores(term: _formula.Trees, X: _Array) -> _Array:
+    """The sums of the trees, through their link."""
+    sums = _tree_sums(term, X)
     if term.link == "log_odds":
         return np.asarray(-np.logaddexp(0, -sums))
     with np.errstate(divide="ignore"):

@@ -198,6 +198,26 @@ def test_a_row_has_the_same_bits_in_any_batch_and_on_any_threads(loops):
         assert_array_equal(kernel_scores(loops, term, X[part]), whole[part])
 
 
+@pytest.mark.parametrize("n_rows", [5, 400])
+def test_a_forest_gives_exact_shares_of_its_votes(loops, n_rows):
+    rng = np.random.default_rng(0)
+    term = random_trees(rng, 4, 2, n_trees=10, leaf_size=2, link="probabilities")
+    term = term._replace(leaves=np.eye(2)[rng.integers(2, size=len(term.leaves))], base=np.zeros(2))
+    X, scorer = (
+        telling_rows(rng, term, n_rows, 4),
+        scorer_of(Formula(4, (term,)), as_probabilities=True),
+    )
+    votes, rows, actions = reference._tree_sums(term, X), loops.Rows(X), np.arange(2)
+    assert_array_equal(prediction.predict(scorer, rows, None, prediction.PROBA)[0], votes / 10)
+    decisions, _ = prediction.predict(scorer, rows, None, prediction.DECISIONS, None, actions)
+    assert_array_equal(decisions, votes.argmax(axis=1))
+    parts = RowParts(scorer, loops.Pipeline(2, None), range(4), [], (0, 1), (True,) * 4)
+    assert_array_equal(list(map(loops.RowPredictor(parts).predict_proba, X)), votes / 10)
+    silent = Formula(4, (term._replace(leaves=0 * term.leaves),))
+    with pytest.raises(KernelFault):
+        prediction.predict(scorer_of(silent, as_probabilities=True), rows, None, prediction.PROBA)
+
+
 def test_trees_add_to_other_terms(loops):
     rng = np.random.default_rng(0)
     linear = Linear(np.zeros(4), rng.normal(size=(4, 3)), np.zeros(3))

@@ -5,7 +5,7 @@
  *   b_split(leaves, leaf, bytes, edge)  `leaves`, plus 1 where it is above `leaf`, or is `leaf` and
  *                                       `bytes` is above `edge`. All are signed, and the first two
  *                                       are below 127
- *   b_pick(earlier, table, low, bits)   earlier | (table[low] & bits), for a table of 16 bytes and low < 16
+ *   b_pick(earlier, table, low, bits)   earlier | (table[low] & bits), for 16 bytes and low < 16
  *
  * SHUFFLE_EFFORT is roughly the time of b_pick, as a multiple of that of b_split.
  */

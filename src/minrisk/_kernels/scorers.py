@@ -21,8 +21,23 @@ from .baseline import Scorer
 from .trees import lay_out
 
 
-def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = False) -> Scorer:
-    """With `is_relative`, the scores may be off by a constant in each row, as posteriors allow."""
+def scorer_of(
+    formula: Formula,
+    is_sparse: bool = False,
+    is_relative: bool = False,
+    as_probabilities: bool = False,
+) -> Scorer:
+    """The kernel that scores this formula.
+
+    Args:
+        formula: Its terms add up.
+        is_sparse: Whether the rows will come as a sparse matrix.
+        is_relative: Whether the scores may be off by a constant in each row, as posteriors allow.
+        as_probabilities: For a forest alone: give its shares of the votes, and not their logs,
+            which would round exact ties apart.
+    """
+    if as_probabilities:
+        return _forest_scorer(formula)
     loops, n_columns = isa.loops, formula.n_columns
     lookups, diagonals, rates, questions = [], [], [], []
     parts: list[Scorer] = []
@@ -65,8 +80,18 @@ def scorer_of(formula: Formula, is_sparse: bool = False, is_relative: bool = Fal
     return parts[0] if len(parts) == 1 else loops.SumScorer(parts)
 
 
+def _forest_scorer(formula: Formula) -> Scorer:
+    match formula.terms:
+        case [Trees(link="probabilities") as term]:
+            return isa.loops.TreeScorer(lay_out(term, formula.n_columns), formula.n_columns, True)
+    raise TypeError("only a formula that is one forest gives probabilities")
+
+
 def _may_fuse(lookups: list[Lookup], diagonals: list[Diagonal], rates: list[Rates]) -> bool:
-    """The fused kernel changes columns in place, so no two of its terms may read the same one."""
+    """Whether one kernel can score all these terms.
+
+    It changes columns in place, so no two of the terms may read the same one.
+    """
     changed = [j for term in diagonals for j in term.columns]
     changed += [j for term in rates for j in term.columns]
     looked_up = {coding.column for term in lookups for coding in term.codings}

@@ -40,8 +40,9 @@ V_INLINE void add_32_cells(const double *table, const uint8_t *cells, wide *tota
     highs[1] = _mm512_unpackhi_epi16(words[2], words[3]);
     for (int half = 0; half < 2; half++) {
         wide *pair = totals + 2 * half;
-        pair[0] = w_add(pair[0], _mm512_castsi512_pd(_mm512_unpacklo_epi32(lows[half], highs[half])));
-        pair[1] = w_add(pair[1], _mm512_castsi512_pd(_mm512_unpackhi_epi32(lows[half], highs[half])));
+        __m512i low = lows[half], high = highs[half];
+        pair[0] = w_add(pair[0], _mm512_castsi512_pd(_mm512_unpacklo_epi32(low, high)));
+        pair[1] = w_add(pair[1], _mm512_castsi512_pd(_mm512_unpackhi_epi32(low, high)));
     }
 }
 

@@ -90,6 +90,8 @@ def fault_error(
         )
     if _refuses_missing(formula) and (error := _missing_error(table, row)):
         return error
+    if kinds == [Trees]:
+        return ValueError(f"the trees give no probabilities for row {row} of X, or one soon after")
     if Counts in kinds:
         return count_error(table, row)
     if (counted := counted_columns(formula)) and (error := poisson_error(table, counted, row)):

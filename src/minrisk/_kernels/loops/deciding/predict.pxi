@@ -66,7 +66,7 @@ cdef class Prediction:
             self.row_effort += 4 * scorer.n_classes
         if output < PROBA and (scorer.gives_probabilities or pipeline.adjustment is not None):
             raise ValueError("probabilities have no log scores")
-        if scorer.gives_probabilities and output == PROBA and cnp.PyArray_NDIM(out) == 1:
+        if type(scorer) is GivenProbabilities and output == PROBA and cnp.PyArray_NDIM(out) == 1:
             self.first_output, self.n_outputs = (<GivenProbabilities>scorer).positive, 1
         if output >= RISKS:
             self.prepare_costs()
@@ -107,7 +107,7 @@ cdef class Prediction:
             return 0
         # From about this size of a fixed cost, the general product is the faster.
         is_small = self.scorer.n_classes * self.n_outputs <= 32 or (costs and costs.n_vectors)
-        if self.scorer.gives_probabilities and is_small:
+        if type(self.scorer) is GivenProbabilities and is_small:
             self.is_direct = plan_direct(&self.direct, <GivenProbabilities>self.scorer, costs, True)
             self.direct.proba = (<Rows>self.rows).view
         if self.is_direct:

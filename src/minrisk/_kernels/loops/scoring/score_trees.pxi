@@ -41,6 +41,19 @@ cdef inline double linked(double total, Link link) noexcept nogil:
     return log(total) if link == PROBABILITIES_LINK else total
 
 
+cdef inline bint to_shares(double* sums, Py_ssize_t stride, Py_ssize_t n_classes) noexcept nogil:
+    """Divide one row's sums by their total, or else return False."""
+    cdef Py_ssize_t k
+    cdef double total = 0
+    for k in range(n_classes):
+        total += sums[k * stride]
+    if not 0 < total < INFINITY:
+        return False
+    for k in range(n_classes):
+        sums[k * stride] /= total
+    return True
+
+
 cdef void* records_of(cnp.ndarray rows, Py_ssize_t record_size) except NULL:
     """The data of a matrix of int32, each row of which is one struct."""
     return data_of(rows, cnp.NPY_INT32, len(rows) * (record_size // 4))
@@ -48,7 +61,10 @@ cdef void* records_of(cnp.ndarray rows, Py_ssize_t record_size) except NULL:
 
 @cython.final
 cdef class TreeScorer(Scorer):
-    """`layout` is a `TreeLayout`, which `lay_out` makes only of a term that it has checked."""
+    """`layout` is a `TreeLayout`, which `lay_out` makes only of a term that it has checked.
+
+    With `as_probabilities` the scores are the classes' shares of the sums, and no link applies.
+    """
 
     cdef Encoder encoder
     cdef object layout
@@ -65,7 +81,7 @@ cdef class TreeScorer(Scorer):
     cdef Link link
     cdef bint refuses_missing
 
-    def __init__(self, layout, Py_ssize_t n_columns):
+    def __init__(self, layout, Py_ssize_t n_columns, bint as_probabilities=False):
         cdef Py_ssize_t c
         self.prepare(n_columns, len(layout.base), layout.row_cycles / n_columns)
         self.layout, self.encoder = layout, Encoder(layout.codings, n_columns)
@@ -93,6 +109,8 @@ cdef class TreeScorer(Scorer):
         self.small_leaves = small_tables(self.arena, layout.small_leaves)
         self.base = doubles_of(layout.base, self.n_classes)
         self.link = <Link><int>("scores", "log_odds", "probabilities").index(layout.link)
+        if as_probabilities:
+            self.link, self.gives_probabilities = SCORES_LINK, True
         self.refuses_missing = layout.refuses_missing
         cdef Py_ssize_t n_runs = MOST_RUNS if self.forest.is_large and layout.has_walks else 1
         self.most_tiles = n_runs * RUN_TILES
@@ -123,12 +141,17 @@ cdef class TreeScorer(Scorer):
                 return False
         if count <= FEW_ROWS:
             self.score_few(runs[0].codes, count, scores)
-            return True
-        for r in range(n_runs):
-            self.begin_run(runs[r])
-        self.add_trees(runs, n_runs)
-        for r in range(n_runs):
-            self.write_scores(runs[r], scores + r * RUN_ROWS * self.width)
+        else:
+            for r in range(n_runs):
+                self.begin_run(runs[r])
+            self.add_trees(runs, n_runs)
+            for r in range(n_runs):
+                self.write_scores(runs[r], scores + r * RUN_ROWS * self.width)
+        if self.gives_probabilities:
+            for first from 0 <= first < count by TILE:
+                for r in range(TILE):
+                    if not to_shares(scores + first * self.width + r, TILE, self.n_classes):
+                        return False
         return True
 
     cdef bint score_row(self, const double* row, Workspace* work, double* scores) noexcept nogil:
@@ -144,7 +167,7 @@ cdef class TreeScorer(Scorer):
             code = self.codes_by_bin[c][search_one(coder, row[coder.source])]
             work.codes[2 * c], work.codes[2 * c + 1] = code, code if code else LAST_CODE
         self.walk_row(work.codes, 1, scores, 1)
-        return True
+        return not self.gives_probabilities or to_shares(scores, 1, self.n_classes)
 
     cdef bint encode(
         self, Rows rows, Py_ssize_t start, Py_ssize_t count, double* tile, int32_t* codes
