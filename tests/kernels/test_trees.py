@@ -276,6 +276,7 @@ def test_the_stored_form_gives_the_same_scores(loops):
         ("categories", {1: np.array([[0.0, 1], [1, 2]])}, "ascending"),
         ("categories", {1: np.array([[0, 0], [1, np.inf]])}, "without an end"),
         ("categories", {2: np.zeros((1, 2))}, "column that does not exist"),
+        ("categories", {True: np.zeros((1, 2))}, "column that does not exist"),
         ("missing_ranges", {0: (1.0, 0.0)}, "ascending"),
         ("missing_ranges", {0: (1.0,)}, "wrong type"),
         ("link", "softmax", "link"),

@@ -82,8 +82,10 @@ def _check_nodes(term: Trees) -> None:
 
 def _check_ranges(term: Trees, n_columns: int) -> None:
     for column in [*term.categories, *term.missing_ranges]:
-        is_column = isinstance(column, int | np.integer) and 0 <= column < n_columns
-        _require(is_column, "have ranges for a column that does not exist")
+        is_whole = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        _require(
+            is_whole and 0 <= column < n_columns, "have ranges for a column that does not exist"
+        )
     missing = [np.array([ends], np.float64) for ends in term.missing_ranges.values()]
     for ranges in [*term.categories.values(), *missing]:
         _require(_is_array(ranges, "f", None, 2), "have ranges of the wrong type or shape")

@@ -3,7 +3,7 @@
 from libc.math cimport exp
 
 cdef enum:
-    FEW_ROWS = 8  # these take less time one by one than a sweep does
+    MOST_ROWS_APART = 8  # so few take less time one by one than a sweep does
     TREES_AT_ONCE = 16
     MANY_NODES = 50000
     MOST_RUNS = 8  # that share one visit to each tree, in a forest of many nodes
@@ -139,7 +139,7 @@ cdef class TreeScorer(Scorer):
             codes = runs[first // RUN_ROWS].codes + first % RUN_ROWS
             if not self.encode(<Rows>rows, start + first, size, work.values, codes):
                 return False
-        if count <= FEW_ROWS:
+        if count <= MOST_ROWS_APART:
             self.score_few(runs[0].codes, count, scores)
         else:
             for r in range(n_runs):
