@@ -72,6 +72,31 @@ def test_it_decides_alike_in_python_from_a_file_and_compiled(make, tmp_path):
     assert_array_equal(loaded.predict(pl.from_pandas(plain)), expected)
 
 
+@pytest.mark.parametrize("n_trees", [5, 10, 100])
+def test_a_forest_breaks_exact_ties_as_its_source_does(n_trees):
+    X, y = numbers()
+    source = RandomForestClassifier(n_trees, random_state=0).fit(X, y)
+    rows = numbers(2000, seed=1)[0]
+    for cost in (None, [[0, 1], [4, 0]], [[0, 3], [7, 0]], [[0, 9], [1, 0]], [[0, 2], [3, 0]]):
+        expected = minrisk.decide(source.predict_proba(rows), cost)
+        policy = Policy(source, cost).fit(rows)
+        assert_array_equal(policy.predict(rows), expected)
+        assert_array_equal(policy.predict(pd.DataFrame(rows)), expected)
+        assert_array_equal(list(map(policy.compile().predict, rows)), expected)
+
+
+def test_a_forest_moves_to_other_priors(tmp_path):
+    X, y = numbers()
+    source, shares = forest().fit(X, y), {"priors": [0.9, 0.1], "train_priors": "uniform"}
+    expected = source.predict_proba(X) * [0.9, 0.1]
+    for policy in (Policy(source, **shares), Policy(import_model(source, **shares))):
+        policy.fit(X).save(tmp_path / "policy")
+        predictor = minrisk.load(tmp_path / "policy").compile()
+        found = [predictor.predict_proba(row) for row in X]
+        assert_allclose(found, expected / expected.sum(axis=1, keepdims=True))
+    assert_allclose(np.exp(import_model(source).predict_log_proba(X)), source.predict_proba(X))
+
+
 def native_lightgbm(X, y, **params):
     return lgb.train({"objective": "binary", "verbose": -1, **params}, lgb.Dataset(X, y), 5)
 

@@ -19,13 +19,12 @@ def translate_forest(model: Any) -> Translation:
     """From a `RandomForestClassifier`, an `ExtraTreesClassifier` or a `DecisionTreeClassifier`."""
     if model.n_outputs_ > 1:
         raise unsupported("several labels for each row", "Import one model for each label")
-    members = getattr(model, "estimators_", [model])
 
     def trees() -> Iterator[Tree]:
-        for member in members:
+        for member in getattr(model, "estimators_", [model]):
             tree = _read_tree(member.tree_)
             totals = tree.values.sum(axis=1, keepdims=True)
-            tree.values /= np.where(totals > 0, totals, 1) * len(members)
+            tree.values /= np.where(totals > 0, totals, 1)
             yield tree
 
     term = join_trees(trees(), np.zeros(len(model.classes_)), "probabilities")

@@ -11,7 +11,7 @@ from .._inputs.arrays import read_whole_number
 from .._inputs.columns import Content
 from .._inputs.schema import Schema
 from .._kernels.types import Array
-from .._rules.imported_source import ImportedSource
+from .._rules.imported_source import ImportedSource, VoteScoring
 from .._rules.scoring import Scoring
 from .._storage.checks import is_index, stored_floats, stored_names
 from .._storage.trees import stored_trees, trees_state
@@ -92,10 +92,11 @@ def _source(
     for j, values in categories.items():
         axes[j] = Categorical(values) if values.size else BLANK
         contents[j] = _content_of(values)
+    gives_probabilities = isinstance(term, Trees) and term.link == "probabilities"
     return ImportedSource(
         classes,
-        Scoring(Formula(n_columns, (term,)), axes),
-        np.zeros(len(classes)),
+        (VoteScoring if gives_probabilities else Scoring)(Formula(n_columns, (term,)), axes),
+        None if gives_probabilities else np.zeros(len(classes)),  # type: ignore[arg-type]
         Schema(tuple(contents)),
         "ImportedModel",
         trained=None if names is None else tuple(names),

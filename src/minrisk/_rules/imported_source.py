@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,9 +15,12 @@ from .._inputs.messages import collecting, show_all
 from .._inputs.picking import Picker
 from .._inputs.table import Table, read_table
 from .._kernels.baseline import Scorer
+from .._kernels.scorers import scorer_of
+from .._kernels.types import Floats
 from .foreign import are_positions, find_trained
 from .formula_source import FormulaSource
 from .inputs import Inputs
+from .scoring import Scoring
 from .sources import SourceRows
 
 
@@ -67,6 +70,14 @@ class ImportedInputs(Inputs):
             return None
         lacking = [name for name, j in zip(self.trained, places, strict=True) if j is None]
         raise ValueError(f"X lacks the columns {show_all(lacking)} of the model's training")
+
+
+class VoteScoring(Scoring):
+    """Of a forest, whose kernel gives its shares of votes. A logarithm would lose their ties."""
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return scorer_of(self.formula, as_probabilities=True)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -124,6 +135,12 @@ class ImportedSource(FormulaSource):
 
     def array_scorer(self) -> tuple[Scorer, list[int]] | None:
         return None if self._has_numbered_categories else super().array_scorer()
+
+    def shifted(self, factors: Floats) -> FormulaSource:
+        if not isinstance(self.scoring, VoteScoring):
+            return super().shifted(factors)
+        in_logs = Scoring(self.scoring.formula, self.scoring.axes)
+        return replace(self, scoring=in_logs, log_priors=np.zeros(len(factors))).shifted(factors)
 
     def _check_is_not_codes(self, table: Table) -> None:
         if table.names is None and (table.is_dense_matrix or table.is_sparse):
