@@ -33,7 +33,7 @@ def between(lower: Floats, upper: Floats) -> Floats:
 
 def _with_finite_ends(ordered: Floats) -> Floats:
     """Sorted values with ±inf moved to well beyond the others, so that it can have an outer bin."""
-    if not len(ordered) or np.isfinite(ordered[[0, -1]]).all():
+    if not len(ordered) or (-np.inf < ordered[0] and ordered[-1] < np.inf):
         return ordered
     low, high = finite_range(ordered)
     low, high = (low, high) if low <= high else (0.0, 0.0)
