@@ -68,7 +68,7 @@ def draw_rows(rng, n_rows, n_classes, logits):
 @st.composite
 def problems(draw):
     rng, n_classes, logits = draw(rngs), draw(class_counts), draw(st.booleans())
-    n_rows = min(draw(st.sampled_from([1, 3, 16, 49, 200, 500])), 60_000 // n_classes)
+    n_rows = min(draw(st.sampled_from([1, 3, 16, 27, 49, 200, 500])), 60_000 // n_classes)
     rows = draw_rows(rng, n_rows, n_classes, logits).astype(draw(dtypes))
     return rows, logits, *draw_cost(rng, draw(st.sampled_from(COST_KINDS)), n_classes)
 
@@ -126,6 +126,15 @@ def test_the_short_cut_serves_usual_rows_on_any_number_of_threads(shape, n_actio
                 assert_array_equal(decide(rows, cost, axis=1, logits=logits), expected)
 
 
+@pytest.mark.parametrize("gap", [5e-14, 3e-13, 1e-12, 1e-10])
+def test_logits_that_tie_only_as_risks(gap):
+    """Among many even classes, a lead in the logits is lost in the sum of the others."""
+    scores, cost = np.zeros((1, 50_000)), Cost.zero_one().with_action(-1, 2)
+    scores[0, [5, 40_000]] = 1, 1 + gap
+    expected = conditional_risk(scores, cost, logits=True).argmin(axis=1)
+    assert_array_equal(decide(scores, cost, logits=True), expected)
+
+
 @pytest.mark.parametrize("dtype", ["f4", "f8"])
 def test_one_long_row_with_a_reject_action(dtype):
     cost = Cost.zero_one().with_action("reject", 0.5)
@@ -147,3 +156,5 @@ def test_posteriors_along_rows_have_the_bits_of_tiles(rng, n_classes, dtype, lay
     scores = layout(scores)
     expected = by_tiles(lambda: posterior(scores, priors, out=np.empty(scores.shape)))
     assert outcome(lambda: posterior(scores, priors)) == expected
+    expected = by_tiles(lambda: posterior(scores, priors, log=True))
+    assert outcome(lambda: posterior(scores, priors, log=True)) == expected

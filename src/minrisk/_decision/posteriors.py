@@ -65,7 +65,7 @@ def posterior(
 
 
 def _normalise(table: Table, log_priors: Floats, log: bool, out: Floats) -> None:
-    if not log and out.ndim == 2 and prediction.normalise_long_rows(table.data, log_priors, out):
+    if out.ndim == 2 and prediction.normalise_long_rows(table.data, log_priors, log, out):
         return
     scorer = isa.loops.GivenScores(table.n_columns)
     output = prediction.LOG_PROBA if log else prediction.PROBA

@@ -82,11 +82,11 @@ def screen(
     return out if written is actions else actions.take(out)
 
 
-def normalise_long_rows(scores: Array, log_priors: Floats, out: Floats) -> bool:
-    """Fill `out` with posteriors by the short cut, and say whether that was done."""
+def normalise_long_rows(scores: Array, log_priors: Floats, log: bool, out: Floats) -> bool:
+    """Fill `out` with posteriors, or their logs, by the short cut, and say whether that was done."""
     if not isa.loops.suits_posterior_along(scores):
         return False
-    task = partial(isa.loops.posterior_along, scores, log_priors, out)
+    task = partial(isa.loops.posterior_along, scores, log_priors, log, out)
     return map_rows(task, scores.size // len(log_priors), 6 * len(log_priors)) is None
 
 

@@ -186,7 +186,7 @@ def _run_stripes(
                 pass
 
     try:
-        pool.offer(assist, min(get_num_threads(), n_stripes) - 1)
+        pool.submit(assist, min(get_num_threads(), n_stripes) - 1)
         work(unclaimed.popleft)
         wait()
     finally:  # after an error or Ctrl-C too, no helper may go on writing

@@ -183,9 +183,9 @@ cdef inline void s_add_to(float* target, singles x) noexcept nogil:
 cdef float[16] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]
 
 
-cdef inline singles s_keep_last(singles x, Py_ssize_t count) noexcept nogil:
-    """The last `count` lanes, with 0 in the others."""
-    return s_if_less(s_load(LANE_NUMBERS), s_fill(SINGLE_LANES - count), s_fill(0), x)
+cdef inline singles s_keep_last(singles x, Py_ssize_t count, float rest) noexcept nogil:
+    """The last `count` lanes, with `rest` in the others."""
+    return s_if_less(s_load(LANE_NUMBERS), s_fill(SINGLE_LANES - count), s_fill(rest), x)
 
 
 cdef double S_EXP_ERROR = 1.5e-5  # relative, with the rounding of its argument

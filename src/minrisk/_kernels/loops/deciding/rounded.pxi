@@ -2,8 +2,7 @@
 
 cdef enum:
     LEAST_SCREENED_CLASSES = 9
-    # Distinct float32 probabilities of more classes could tie once they are added in float64.
-    MOST_SCREENED_CLASSES = 4_000_000
+    MOST_SCREENED_CLASSES = 4_000_000  # so that float32 holds their sums and positions
     LEAST_PANEL_ACTIONS = 12  # fewer would leave most of a panel empty
     MOST_ACROSS_CELLS = 65_536
     WIDE_PANEL = 2 * SINGLE_LANES  # actions computed at once
@@ -18,6 +17,7 @@ cdef struct RoundedCosts:
     bint is_usable
     bint is_flat  # no action's cost depends on the class
     Py_ssize_t n_classes, n_actions
+    Py_ssize_t action_step  # from one action to the next in `by_action`, in whole cache lines
     double largest, lowest  # the greatest size of a cell, and the least cell or 0
     const float* by_action  # [action, class], padded to whole PANELs of actions; or NULL
     const float* by_panel  # [panel, class, action in the panel]; or NULL
@@ -32,7 +32,7 @@ cdef int round_costs(
     bint after_zero_one,
 ) except -1:
     """Fill `rounded` from a finite matrix [class, action], unless float32 cannot hold it."""
-    cdef Py_ssize_t k, a, first, n_cells = n_classes * n_actions
+    cdef Py_ssize_t k, a, first, step, n_cells = n_classes * n_actions
     cdef double highest = 0, lowest = 0
     cdef float* cells
     for k in range(n_cells):
@@ -52,11 +52,12 @@ cdef int round_costs(
                     cells[a] = <float>matrix[k * n_actions + first + a]
                 cells += WIDE_PANEL
     if n_cells <= MOST_ACROSS_CELLS or not rounded.by_panel:
-        cells = <float*>arena.take(n_classes * round_up(n_actions, PANEL) * sizeof(float))
+        rounded.action_step = step = round_up(n_classes, CACHE_LINE // sizeof(float))
+        cells = <float*>arena.take(step * round_up(n_actions, PANEL) * sizeof(float))
         rounded.by_action = cells
         for a in range(n_actions):
             for k in range(n_classes):
-                cells[a * n_classes + k] = <float>matrix[k * n_actions + a]
+                cells[a * step + k] = <float>matrix[k * n_actions + a]
     return 0
 
 
@@ -126,42 +127,64 @@ cdef void multiply_rounded(
                 multiply_one(rows + i * step + left, panel, depth, risks + i * width + first)
 
 
-cdef void multiply_along(
+cdef inline double add_along(
+    const RoundedCosts* costs, const cython.floating* row, Py_ssize_t first, int count, float* risks
+) noexcept nogil:
+    """`multiply_along` for `count` actions, at most PANEL, from `first` on."""
+    cdef Py_ssize_t left, k, a, n = costs.n_classes, whole = n - n % SINGLE_LANES
+    cdef Py_ssize_t step = costs.action_step
+    cdef const float* cells = costs.by_action + first * step
+    cdef singles p, tail = s_keep_last(s_load_real(row + n - SINGLE_LANES), n - whole, 0)
+    cdef singles signs = tail, mass = tail
+    cdef singles sums[PANEL]
+    cdef double total = 0
+    for a in range(count):
+        sums[a] = s_mul(tail, s_load(cells + a * step + n - SINGLE_LANES))
+        risks[first + a] = 0
+    for left from 0 <= left < whole by LONGEST_SUM * SINGLE_LANES:
+        for k from left <= k < min(left + LONGEST_SUM * SINGLE_LANES, whole) by SINGLE_LANES:
+            p = s_load_real(row + k)
+            signs, mass, p = s_or(signs, p), s_add(mass, p), s_add(p, s_fill(TINY))
+            for a in range(count):
+                sums[a] = s_fma(p, s_load(cells + a * step + k), sums[a])
+        for a in range(count):
+            risks[first + a] += s_total(sums[a])
+            sums[a] = s_fill(0)
+        total, mass = total + s_total(mass), s_fill(0)
+    return NAN if s_signs(signs) else total
+
+
+cdef double multiply_along(
     const RoundedCosts* costs, const cython.floating* row, float* risks
 ) noexcept nogil:
-    """The risks of a few actions in one row, with the classes in the lanes."""
-    cdef Py_ssize_t first, left, k, a, n = costs.n_classes, whole = n - n % SINGLE_LANES
-    cdef const float* cells
-    cdef singles p, tail = s_keep_last(s_load_real(row + n - SINGLE_LANES), n - whole)
-    cdef singles sums[PANEL]
+    """Fill the risks of a few actions in one row, with the classes in the lanes.
+
+    Returns the row's total, or NaN if it has a minus sign.
+    """
+    cdef Py_ssize_t first
+    cdef double total = NAN
     for first from 0 <= first < costs.n_actions by PANEL:
-        cells = costs.by_action + first * n
-        for a in range(PANEL):
-            sums[a] = s_mul(tail, s_load(cells + a * n + n - SINGLE_LANES))
-            risks[first + a] = 0
-        for left from 0 <= left < whole by LONGEST_SUM * SINGLE_LANES:
-            for k from left <= k < min(left + LONGEST_SUM * SINGLE_LANES, whole) by SINGLE_LANES:
-                p = s_add(s_load_real(row + k), s_fill(TINY))
-                for a in range(PANEL):
-                    sums[a] = s_fma(p, s_load(cells + a * n + k), sums[a])
-            for a in range(PANEL):
-                risks[first + a] += s_total(sums[a])
-                sums[a] = s_fill(0)
+        if costs.n_actions - first > PANEL // 2:
+            total = add_along(costs, row, first, PANEL, risks)
+        else:
+            total = add_along(costs, row, first, PANEL // 2, risks)
+    return total
 
 
 cdef inline void multiply_across(
-    const float* strip, Py_ssize_t step, const float* cells, Py_ssize_t n_classes, singles* sums
+    const RoundedCosts* costs, const float* strip, Py_ssize_t step, Py_ssize_t first, singles* sums
 ) noexcept nogil:
     """The risks of PANEL actions in STRIP vectors of rows. Class k starts at k * step."""
+    cdef const float* cells = costs.by_action + first * costs.action_step
     cdef Py_ssize_t k, a, v
     cdef singles cost
     cdef singles p[STRIP]
     for a in range(PANEL * STRIP):
         sums[a] = s_fill(0)
-    for k in range(n_classes):
+    for k in range(costs.n_classes):
         for v in range(STRIP):
             p[v] = s_load(strip + k * step + v * SINGLE_LANES)
         for a in range(PANEL):
-            cost = s_fill(cells[a * n_classes + k])
+            cost = s_fill(cells[a * costs.action_step + k])
             for v in range(STRIP):
                 sums[a * STRIP + v] = s_fma(cost, p[v], sums[a * STRIP + v])

@@ -6,8 +6,12 @@
 
 cdef enum:
     LEAST_SCANNED_CLASSES = 16  # the longest vector
-    MOST_SETTLED_ROWS = 16  # more short rows are faster in tiles
+    FEW_ROWS = 16  # so few rows, or so few cells, do not repay setting up tiles
+    FEW_VALUES = 1200
+    GATHERED_ROWS = 8  # copied at once from columns in Fortran order
     PLANE_ROWS = 192  # rows read from each class's plane at once
+    MOST_PLANES = 10_000  # a longer sum in float32 would leave too many rows in doubt
+    LIKELIEST = -2  # stands for the action that names the likeliest class
     PLANE_STRIP = STRIP * SINGLE_LANES
 
 cdef enum Route:
@@ -25,9 +29,16 @@ cdef struct Decisions:
 cdef struct ScreenMemory:
     double* cells  # one row, exactly
     double* risks  # and its exact risks
+    double* gathered  # copies of rows whose classes do not lie side by side
+    Py_ssize_t gathered_start, gathered_stop
     float* odds  # rows of probabilities, or of odds from logits
     float* rough  # and their risks
     double effort  # spent on settling
+
+
+cdef inline bint is_surely_one(double total) noexcept nogil:
+    """Whether a row's rough total is within the tolerance, however it was rounded."""
+    return fabs(total - 1) <= TOLERANCE - (LONGEST_SUM + 32) * FLOAT_ROUNDING
 
 
 @cython.final
@@ -44,6 +55,7 @@ cdef class Screening:
     cdef bint logits
     cdef Py_ssize_t n_implicit, n_listed, odds_step, rough_step
     cdef double relative_error, error_offset, error_floor
+    cdef double near  # two values further apart than this cannot tie as the likeliest class
     cdef object values
     cdef readonly double row_effort
 
@@ -69,6 +81,7 @@ cdef class Screening:
             self.n_implicit, self.n_listed = costs.n_implicit, costs.rounded.n_actions
             self.row_effort += n * (logits + self.n_listed / 24.0)
         self.route = self.pick_route()
+        self.near = 2 * TIE + (1e-15 * n if logits else 0)
         self.odds_step = round_up(n, 32) + 16  # so that rows do not share the cache's sets
         self.rough_step = round_up(self.n_listed + PANEL, WIDE_PANEL)
         if self.route == BY_PANELS:
@@ -79,21 +92,28 @@ cdef class Screening:
 
     cdef Route pick_route(self) noexcept:
         cdef Py_ssize_t n = self.grid.n_classes
-        cdef const Folding* rows = &self.grid.rows
-        cdef bint is_few = self.grid.n_rows <= MOST_SETTLED_ROWS
-        if self.n_listed and not self.n_implicit and n * self.n_listed <= MOST_ACROSS_CELLS:
-            if self.grid.first_row.dtype == FLOAT32 and rows.strides[0] == sizeof(float):
-                if rows.lengths[0] >= PLANE_ROWS // 2:
-                    return BY_PLANES
+        cdef bint is_few = self.grid.n_rows <= FEW_ROWS or self.grid.n_rows * n <= FEW_VALUES
+        if not self.n_implicit and self.rounded.by_action:
+            if n <= MOST_PLANES and self.has_planes():
+                return BY_PLANES
         if n < LEAST_SCANNED_CLASSES:
             return BY_SETTLING if is_few else BY_TILES
         if self.n_listed and self.rounded.by_panel:
             return BY_PANELS if is_few or n * self.n_listed >= 1000 else BY_TILES
         if not self.is_contiguous():
-            return BY_ROWS if is_few or n >= 1000 else BY_TILES
+            return BY_ROWS if is_few or n >= 300 else BY_TILES
         if self.n_listed and not self.rounded.is_flat:
             return BY_ROWS if is_few or n >= 12 * round_up(self.n_listed, PANEL) else BY_TILES
         return BY_ROWS
+
+    cdef inline bint has_planes(self) noexcept:
+        """Whether runs of rows lie side by side. Large float64 logits must not be rounded."""
+        cdef Py_ssize_t stride = self.grid.rows.strides[0]
+        if self.grid.rows.lengths[0] < 24:
+            return False
+        if self.grid.first_row.dtype == FLOAT64:
+            return stride == sizeof(double) and not self.logits
+        return self.grid.first_row.dtype == FLOAT32 and stride == sizeof(float)
 
     cdef inline bint is_contiguous(self) noexcept nogil:
         cdef const Strided* row = &self.grid.first_row
@@ -115,6 +135,18 @@ cdef class Screening:
         """No action whose rough risk lies above this can be the best."""
         cdef double error = self.relative_error * (fabs(least) + self.error_offset * total)
         return <float>(least + 2.5 * error + self.error_floor)
+
+    cdef inline Py_ssize_t best_by_far(
+        self, const float* rough, double least, double total
+    ) noexcept nogil:
+        """The best action, or -1 if another is near it. `least` is the risk of LIKELIEST."""
+        cdef Py_ssize_t a, choice = LIKELIEST
+        cdef double risk, second = INFINITY
+        for a in range(self.n_listed):
+            risk = rough[a]
+            choice = self.n_implicit + a if risk < least else choice
+            second, least = min(second, max(least, risk)), min(least, risk)
+        return choice if second > self.limit_near(least, total) else -1
 
     def run(self, cnp.ndarray actions, cnp.ndarray out, Py_ssize_t start, Py_ssize_t stop):
         """Write items of `actions` to `out`. Returns None, or `start` if it gave up."""
@@ -139,13 +171,16 @@ cdef class Screening:
         if self.route == BY_PLANES:
             n_odds = self.odds_step * PLANE_ROWS
         cdef Py_ssize_t n_floats = n_odds + n_rows * self.rough_step
+        cdef Py_ssize_t n_gathered = 0 if self.is_contiguous() else min(GATHERED_ROWS, stop - start)
+        cdef Py_ssize_t n_doubles = self.odds_step * (1 + n_gathered) + n_risks
         # Not an Arena: most of this is never touched, and zeroing it would take longer than a row.
-        cdef char* block = <char*>malloc(8 * (self.odds_step + n_risks) + 4 * n_floats + CACHE_LINE)
+        cdef char* block = <char*>malloc(8 * n_doubles + 4 * n_floats + CACHE_LINE)
         if not block:
             raise MemoryError()
         memory.cells = <double*>(block + CACHE_LINE - <size_t>block % CACHE_LINE)
         memory.risks = memory.cells + self.odds_step
-        memory.odds = <float*>(memory.risks + n_risks)
+        memory.gathered, memory.gathered_start, memory.gathered_stop = memory.risks + n_risks, 0, 0
+        memory.odds = <float*>(memory.cells + n_doubles)
         memory.rough, memory.effort = memory.odds + n_odds, 0
         if (stop - start) * self.row_effort < 20_000:  # less time than a switch of threads takes
             is_done = self.decide_blocks(output, start, stop, &memory)
@@ -169,9 +204,12 @@ cdef class Screening:
                 self.choose_by_planes(row, count, memory, choices)
             elif self.route == BY_PANELS:
                 self.choose_by_panels(row, count, memory, choices)
+            elif self.route == BY_ROWS:
+                count = min(count, left_in_run(&self.grid.rows, row))
+                self.choose_by_rows(row, count, memory, choices)
             else:
                 for i in range(count):
-                    choices[i] = <int32_t>self.choose_by_row(row + i, memory)
+                    choices[i] = <int32_t>self.settle(row + i, memory, NULL, 0)
             for i in range(count):
                 least = min(least, choices[i])
             if least < 0:
@@ -201,7 +239,7 @@ cdef class Screening:
         if self.logits and self.costs is None:
             return -1 if judge_scores(cells, 1, n, False) else first_near_best(cells, n, TIE)
         if self.logits:
-            if not normalise_along(cells, NULL, n):
+            if not normalise_along(cells, n):
                 return -1
         else:
             for k in range(n):
@@ -230,21 +268,47 @@ cdef class Screening:
         """Whether a row is valid beyond doubt, and float32 can tell its values apart."""
         if self.logits:
             return scan.total == scan.total and fabs(scan.top) < 1e6
-        return not scan.has_sign and fabs(scan.total - 1) <= TOLERANCE - 100 * FLOAT_ROUNDING
+        return not scan.has_sign and is_surely_one(scan.total)
 
-    cdef inline Py_ssize_t choose_by_row(self, Py_ssize_t row, ScreenMemory* memory) noexcept nogil:
-        cdef Py_ssize_t choice
-        cdef const char* cells = self.grid.first_row.data + offset_of(&self.grid.rows, row)
-        if self.route == BY_SETTLING:
-            return self.settle(row, memory, NULL, 0)
-        if not self.is_contiguous():
-            widen_row(&self.grid, row, memory.cells)
-            choice = screen_row(self, memory.cells, memory)
-        elif self.grid.first_row.dtype == FLOAT32:
-            choice = screen_row(self, <const float*>cells, memory)
-        else:
-            choice = screen_row(self, <const double*>cells, memory)
-        return choice if choice >= 0 else self.settle(row, memory, NULL, 0)
+    cdef const double* gather(
+        self, Py_ssize_t row, Py_ssize_t stop, ScreenMemory* memory
+    ) noexcept nogil:
+        """A contiguous copy of a row. Rows before `stop` that lie beside it are copied along."""
+        cdef const Grid* grid = &self.grid
+        cdef Py_ssize_t count, step = self.odds_step, stride = grid.rows.strides[0]
+        cdef const char* first
+        if not memory.gathered_start <= row < memory.gathered_stop:
+            first = grid.first_row.data + offset_of(&grid.rows, row)
+            count = min(<Py_ssize_t>GATHERED_ROWS, stop - row, left_in_run(&grid.rows, row))
+            if count > 3 and grid.first_row.dtype == FLOAT32 and stride == sizeof(float):
+                gather_rows(<const float*>first, grid, count, step, memory.gathered)
+            elif count > 3 and grid.first_row.dtype == FLOAT64 and stride == sizeof(double):
+                gather_rows(<const double*>first, grid, count, step, memory.gathered)
+            else:
+                count = 1
+                widen_row(grid, row, memory.gathered)
+            memory.gathered_start, memory.gathered_stop = row, row + count
+        return memory.gathered + (row - memory.gathered_start) * step
+
+    cdef void choose_by_rows(
+        self, Py_ssize_t start, Py_ssize_t count, ScreenMemory* memory, int32_t* choices
+    ) noexcept nogil:
+        """For rows within one run."""
+        cdef Py_ssize_t i, choice, stride = self.grid.rows.strides[0]
+        cdef const char* first = self.grid.first_row.data + offset_of(&self.grid.rows, start)
+        cdef bint is_contiguous = self.is_contiguous()
+        cdef const double* doubles
+        for i in range(count):
+            if is_contiguous and self.grid.first_row.dtype == FLOAT32:
+                choice = screen_row(self, <const float*>(first + i * stride), memory)
+            else:
+                doubles = <const double*>(first + i * stride)
+                if not is_contiguous:
+                    doubles = self.gather(start + i, start + count, memory)
+                choice = screen_row(self, doubles, memory)
+            if choice < 0:
+                choice = self.settle(start + i, memory, NULL, 0)
+            choices[i] = <int32_t>choice
 
     cdef void choose_by_panels(
         self, Py_ssize_t start, Py_ssize_t count, ScreenMemory* memory, int32_t* choices
@@ -258,8 +322,7 @@ cdef class Screening:
             cells = self.grid.first_row.data + offset_of(&self.grid.rows, start + i)
             row = memory.odds + i * self.odds_step
             if not self.is_contiguous():
-                widen_row(&self.grid, start + i, memory.cells)
-                totals[i] = round_row(self, memory.cells, row)
+                totals[i] = round_row(self, self.gather(start + i, start + count, memory), row)
             elif self.grid.first_row.dtype == FLOAT32:
                 totals[i] = round_row(self, <const float*>cells, row)
             else:
@@ -284,7 +347,11 @@ cdef class Screening:
         cdef float totals[PLANE_ROWS]
         cdef float rough_choices[PLANE_ROWS]
         cdef int32_t least = 0
-        self.read_planes(start, count, memory.odds, totals)
+        cdef const char* first = self.grid.first_row.data + offset_of(&self.grid.rows, start)
+        if self.grid.first_row.dtype == FLOAT32:
+            read_planes(self, <const float*>first, count, memory.odds, totals)
+        else:
+            read_planes(self, <const double*>first, count, memory.odds, totals)
         for i from 0 <= i < count by PLANE_STRIP:
             self.screen_strip(memory.odds + i, totals + i, rough_choices + i)
         for i in range(count):
@@ -295,55 +362,11 @@ cdef class Screening:
                 if choices[i] < 0:
                     choices[i] = <int32_t>self.settle(start + i, memory, NULL, 0)
 
-    cdef void read_planes(
-        self, Py_ssize_t start, Py_ssize_t count, float* odds, float* totals
-    ) noexcept nogil:
-        """Fill `odds` [class, row], and each row's total, which is NaN if the row may be bad."""
-        cdef Py_ssize_t i, k, n = self.grid.n_classes, stride = self.grid.first_row.stride
-        cdef const char* first = self.grid.first_row.data + offset_of(&self.grid.rows, start)
-        cdef const float* source
-        cdef float* plane
-        cdef singles x, gap, nan = s_fill(NAN)
-        cdef float extremes[PLANE_ROWS]  # the greatest logit, or the least probability
-        cdef bint logits = self.logits
-        for i from 0 <= i < PLANE_ROWS by SINGLE_LANES:
-            s_store(extremes + i, s_fill(-INFINITY if logits else 0))
-            s_store(totals + i, s_fill(0))
-        for k in range(n):
-            source, plane = <const float*>(first + k * stride), odds + k * PLANE_ROWS
-            if count < PLANE_ROWS:
-                memset(plane, 0, PLANE_ROWS * sizeof(float))
-                source = <const float*>memcpy(plane, source, count * sizeof(float))
-            for i from 0 <= i < PLANE_ROWS by SINGLE_LANES:
-                x = s_load(source + i)
-                if logits:
-                    s_store(plane + i, x)
-                    s_store(extremes + i, s_max(x, s_load(extremes + i)))
-                else:
-                    prefetch(source, (PLANE_ROWS + i) * sizeof(float))
-                    s_store(plane + i, s_add(x, s_fill(TINY)))
-                    s_store(extremes + i, s_min(x, s_load(extremes + i)))
-                    s_add_to(totals + i, x)
-        if logits:
-            for k in range(n):
-                plane = odds + k * PLANE_ROWS
-                for i from 0 <= i < PLANE_ROWS by SINGLE_LANES:
-                    prefetch(first, k * stride + (PLANE_ROWS + i) * sizeof(float))
-                    x = s_exp(s_sub(s_load(plane + i), s_load(extremes + i)))
-                    s_store(plane + i, x)
-                    s_add_to(totals + i, x)
-            return
-        for i from 0 <= i < PLANE_ROWS by SINGLE_LANES:
-            x = s_load(totals + i)
-            gap = s_max(s_sub(x, s_fill(1)), s_sub(s_fill(1), x))
-            x = s_if_less(gap, s_fill(<float>(TOLERANCE - self.relative_error)), x, nan)
-            s_store(totals + i, s_if_less(s_load(extremes + i), s_fill(0), nan, x))
-
     cdef void screen_strip(
         self, const float* odds, const float* totals, float* choices
     ) noexcept nogil:
         """The best action of PLANE_STRIP rows, or -1 where the second best is too near."""
-        cdef Py_ssize_t first, a, v, n = self.grid.n_classes
+        cdef Py_ssize_t first, a, v
         cdef singles risk, size, limit
         cdef singles sums[PANEL * STRIP]
         cdef singles least[STRIP]
@@ -353,7 +376,7 @@ cdef class Screening:
             least[v] = second[v] = s_fill(INFINITY)
             choice[v] = s_fill(-1)
         for first from 0 <= first < self.n_listed by PANEL:
-            multiply_across(odds, PLANE_ROWS, self.rounded.by_action + first * n, n, sums)
+            multiply_across(self.rounded, odds, PLANE_ROWS, first, sums)
             for a in range(PANEL):
                 if first + a < self.n_listed:
                     for v in range(STRIP):
@@ -369,116 +392,7 @@ cdef class Screening:
             s_store(choices + v * SINGLE_LANES, s_if_less(limit, second[v], choice[v], s_fill(-1)))
 
 
-cdef Py_ssize_t first_near_best(const double* values, Py_ssize_t n, double tie) noexcept nogil:
-    cdef Py_ssize_t k
-    cdef double best = -INFINITY
-    for k in range(n):
-        best = max(best, values[k])
-    k = 0
-    while values[k] - best < -tie:
-        k += 1
-    return k
-
-
-cdef inline float least_of(float* values, Py_ssize_t n) noexcept nogil:
-    """The least of the values, which it first pads with infinity to whole vectors."""
-    cdef Py_ssize_t a
-    cdef singles least = s_fill(INFINITY)
-    for a in range(n, round_up(n, SINGLE_LANES)):
-        values[a] = INFINITY
-    for a from 0 <= a < n by SINGLE_LANES:
-        least = s_min(least, s_load(values + a))
-    return -s_greatest(s_sub(s_fill(0), least))
-
-
-cdef inline Py_ssize_t only_one_up_to(
-    const float* values, Py_ssize_t n, float limit
-) noexcept nogil:
-    """The place of the only value that is at most `limit`, or -1. The values are padded."""
-    cdef Py_ssize_t a, place = -1, n_found = 0
-    cdef unsigned lanes
-    for a from 0 <= a < n by SINGLE_LANES:
-        lanes = s_at_most(s_load(values + a), s_fill(limit))
-        n_found += (lanes != 0) + (lanes & (lanes - 1) != 0)
-        place = a + first_lane(lanes | 1 << SINGLE_LANES) if lanes else place
-    return place if n_found == 1 else -1
-
-
-cdef inline double fill_odds(
-    const cython.floating* logits, Py_ssize_t n, float top, float* odds
-) noexcept nogil:
-    """Fill exp(logit - top), padded to whole vectors, and return the total."""
-    cdef Py_ssize_t k, left
-    cdef double total = 0
-    cdef singles x, sums
-    for k in range(n):
-        odds[k] = <float>(logits[k] - top)
-    for k in range(n, round_up(n, SINGLE_LANES)):
-        odds[k] = -INFINITY
-    for left from 0 <= left < n by CHUNK:
-        sums = s_fill(0)
-        for k from left <= k < min(left + CHUNK, n) by SINGLE_LANES:
-            x = s_exp(s_load(odds + k))
-            s_store(odds + k, x)
-            sums = s_add(sums, x)
-        total += s_total(sums)
-    return total
-
-
-cdef double round_row(Screening job, const cython.floating* row, float* odds) noexcept nogil:
-    """Fill a row's rough odds. Returns their total, or 0 if the row must be settled."""
-    cdef Py_ssize_t k, at, n = job.grid.n_classes
-    cdef Scan scan
-    scan_row(row, n, &scan)
-    if not job.is_ordinary(&scan):
-        memset(odds, 0, n * sizeof(float))
-        return 0
-    if job.logits:
-        return fill_odds(row, n, scan.top, odds)
-    for k from 0 <= k < n by SINGLE_LANES:
-        at = min(k, n - SINGLE_LANES)
-        s_store(odds + at, s_add(s_load_real(row + at), s_fill(TINY)))
-    return scan.total
-
-
-cdef inline Py_ssize_t screen_row(
-    Screening job, const cython.floating* row, ScreenMemory* memory
-) noexcept nogil:
-    """A row's best action, or -1 if it must be settled."""
-    cdef Py_ssize_t a, choice = -1, n = job.grid.n_classes
-    cdef Scan scan
-    scan_row(row, n, &scan)
-    if not job.is_ordinary(&scan):
-        return -1
-    if not job.n_listed:
-        return find_top(row, n, &scan)
-    cdef double total = fill_odds(row, n, scan.top, memory.odds) if job.logits else scan.total
-    cdef double risk, least = INFINITY, second = INFINITY
-    if job.rounded.is_flat:
-        for a in range(job.n_listed):
-            memory.rough[a] = <float>(job.costs.matrix[a] * total)
-    elif job.logits:
-        multiply_along(job.rounded, <const float*>memory.odds, memory.rough)
-    else:
-        multiply_along(job.rounded, row, memory.rough)
-    if job.n_implicit:  # the risk of naming the likeliest class
-        least = total - (scan.top if not job.logits else top_odds(memory.odds, n))
-    for a in range(job.n_listed):
-        risk = memory.rough[a]
-        choice = job.n_implicit + a if risk < least else choice
-        second, least = min(second, max(least, risk)), min(least, risk)
-    if not second > job.limit_near(least, total):
-        return -1
-    return choice if choice >= 0 else find_top(row, n, &scan)
-
-
-cdef inline float top_odds(const float* odds, Py_ssize_t n) noexcept nogil:
-    """Only about 1 for float64 logits, whose greatest the scan rounded."""
-    cdef Py_ssize_t k
-    cdef singles top = s_fill(0)
-    for k from 0 <= k < n by SINGLE_LANES:
-        top = s_max(top, s_load(odds + k))
-    return s_greatest(top)
+include "screen_loops.pxi"
 
 
 cdef object decide_screened(proba, Costs costs, cnp.ndarray actions):
