@@ -63,6 +63,10 @@ def name_columns(table: Table, clues: Clues) -> tuple[Table, Array]:
         return columns_by_label(table, labels.tolist()), labels
     if table.names is None:
         return table, name_classes(table.n_columns, clues, has_columns=True)
+    are_whole = set(map(type, table.names)) == {int}
+    is_numbered = are_whole and table.names == tuple(range(table.n_columns))
+    if is_numbered and clues.cost._named is None and not clues.priors:
+        return table, _numbered(table.n_columns)
     header = read_label_list(table.names, f"the columns of {table.name}").tolist()
     return table, label_array(follow_header(header, table.name, clues))
 

@@ -80,8 +80,7 @@ def decide(
     >>> minrisk.decide([[0.75, 0.25]], [[0, 1], [5, 0]], classes=["well", "ill"]).tolist()
     ['ill']
     """
-    is_plain = axis is None and not logits and not multilabel
-    if out is None and is_plain:
+    if out is None and axis is None and not logits and not multilabel:
         known = ZERO_ONE if cost is None else cost
         result = isa.loops.decide_small(proba, known, classes, positive, indices)
         if result is not None:
@@ -97,6 +96,6 @@ def decide(
     if indices:
         actions = np.arange(len(actions), dtype=position_dtype(out, len(actions)))
     result = given.run(prediction.DECISIONS, actions, out)
-    if is_plain and not warnings:
+    if given.tensor is None and not logits and not warnings:
         cache_call(proba, cost, classes, positive, indices, given.scorer, given.costs)
     return result

@@ -6,8 +6,8 @@
 
 cdef enum:
     LEAST_SCANNED_CLASSES = 16  # the longest vector
-    FEW_ROWS = 16  # so few rows, or so few cells, do not repay setting up tiles
-    FEW_VALUES = 1200
+    MOST_UNTILED_ROWS = 16  # so few rows or cells do not repay setting up tiles
+    MOST_UNTILED_CELLS = 1200
     GATHERED_ROWS = 8  # copied at once from columns in Fortran order
     PLANE_ROWS = 192  # rows read from each class's plane at once
     MOST_PLANES = 10_000  # a longer sum in float32 would leave too many rows in doubt
@@ -92,7 +92,8 @@ cdef class Screening:
 
     cdef Route pick_route(self) noexcept:
         cdef Py_ssize_t n = self.grid.n_classes
-        cdef bint is_few = self.grid.n_rows <= FEW_ROWS or self.grid.n_rows * n <= FEW_VALUES
+        cdef Py_ssize_t n_rows = self.grid.n_rows
+        cdef bint is_few = n_rows <= MOST_UNTILED_ROWS or n_rows * n <= MOST_UNTILED_CELLS
         if not self.n_implicit and self.rounded.by_action:
             if n <= MOST_PLANES and self.has_planes():
                 return BY_PLANES
