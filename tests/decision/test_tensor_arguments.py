@@ -85,6 +85,59 @@ def test_a_frame_of_labels_must_agree_with_a_series_of_costs():
         decide(frame[["dog", "cat"]], cost, multilabel=True)
 
 
+def test_a_column_of_a_table_is_not_spread_along_the_labels():
+    table = pd.DataFrame({"amount": [1.0, 20.0]}, index=["x", "y"])
+    frame = pd.DataFrame(0.3, index=table.index, columns=["spam", "urgent"])
+    by_amount = Cost.binary(false_positive=1, false_negative=minrisk.col(0))
+    costs = [
+        by_amount.bind(table),
+        2 * by_amount.bind(table.to_numpy()),
+        Cost.binary(false_positive=1, false_negative=table["amount"]),
+    ]
+    calls = [
+        (frame, {"multilabel": True}),
+        (frame.to_numpy(), {"multilabel": True}),
+        (np.full((2, 2, 2), 0.5), {"axis": -1}),
+    ]
+    for proba, options in calls:
+        for cost in costs:
+            with pytest.raises(ValueError, match=r"shape \(2, 1\) for one number a row"):
+                decide(proba, cost, **options)
+        with pytest.raises(ValueError, match="sample_weight comes from a series"):
+            minrisk.bayes_risk(proba, sample_weight=table["amount"], **options)
+    by_row = Cost.binary(false_positive=1, false_negative=table.to_numpy())
+    assert decide(frame, by_row, multilabel=True).tolist() == [[0, 0], [1, 1]]
+
+
+def test_frames_of_labels_must_list_their_columns_alike():
+    proba = pd.DataFrame({"spam": [0.9, 0.1], "urgent": [0.1, 0.9]})
+    taken = (proba > 0.5).astype(int)
+    swapped = taken[["urgent", "spam"]]
+    assert_allclose(minrisk.expected_risk(proba, taken, multilabel=True), 0.1)
+    assert minrisk.risk(taken, taken.assign(spam=1)) == 0.25
+    for call in (
+        lambda: minrisk.expected_risk(proba, swapped, multilabel=True),
+        lambda: minrisk.bayes_risk(proba, sample_weight=swapped, multilabel=True),
+        lambda: minrisk.risk(taken, swapped),
+        lambda: minrisk.risk(taken, taken, sample_weight=swapped),
+    ):
+        with pytest.raises(ValueError, match="another order"):
+            call()
+    with pytest.raises(ValueError, match="to_numpy"):
+        Cost.binary(false_positive=1, false_negative=swapped)
+
+
+@pytest.mark.parametrize("bad", [np.nan, -np.inf])
+def test_an_amount_of_weight_zero_may_be_anything(bad):
+    cost = Cost.binary(false_positive=8, false_negative=[5, bad])
+    assert minrisk.bayes_risk([0.5, 0.5], cost, sample_weight=[1, 0]) == 2.5
+    assert minrisk.bayes_risk([[0.5, 0.5]], cost, sample_weight=[1, 0], multilabel=True) == 2.5
+    assert minrisk.risk([1, 1], [0, 0], cost, sample_weight=[1, 0]) == 5
+    assert minrisk.risk([[1, 1]], [[0, 0]], cost, sample_weight=[[1, 0]]) == 5
+    with pytest.raises(ValueError, match="never NaN"):
+        minrisk.risk([1, 1], [0, 0], cost, sample_weight=[0, 1])
+
+
 @pytest.mark.parametrize("dtype", ["u1", "i1", "u2", ">i4", "u8"])
 @pytest.mark.parametrize("n_classes", [2, 5, 128])
 def test_out_of_any_integer_type(dtype, n_classes):

@@ -126,6 +126,14 @@ def test_the_short_cut_serves_usual_rows_on_any_number_of_threads(shape, n_actio
                 assert_array_equal(decide(rows, cost, axis=1, logits=logits), expected)
 
 
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_a_probability_below_zero_by_less_than_any_float_is_zero(order):
+    rng = np.random.default_rng(0)
+    rows, cost = np.eye(40)[rng.integers(40, size=100)], Cost(rng.random((40, 30)))
+    spoiled = np.array(np.where(rows == 0, -1e-60, rows), order=order)
+    assert_array_equal(decide(spoiled, cost), conditional_risk(rows, cost).argmin(axis=1))
+
+
 @pytest.mark.parametrize("gap", [5e-14, 3e-13, 1e-12, 1e-10])
 def test_logits_that_tie_only_as_risks(gap):
     """Among many even classes, a lead in the logits is lost in the sum of the others."""

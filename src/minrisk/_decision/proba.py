@@ -9,11 +9,11 @@ from typing import Any, TypeVar, cast
 
 import numpy as np
 
-from .._costs.cost import cost_for_call
+from .._costs.cost import Cost, cost_for_call
 from .._costs.table import CostTable
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import check_length, deliver, direct_target, real_array
-from .._inputs.frames import is_frame, is_series, pandas_index, stacked
+from .._inputs.frames import is_frame, is_series, stacked
 from .._inputs.labels import Target
 from .._inputs.messages import show_all
 from .._inputs.table import Table, read_table
@@ -21,6 +21,7 @@ from .._inputs.tensors import (
     Shape,
     Tensor,
     broadcast,
+    check_runs_along_last_axis,
     missing_axis_error,
     needs_tensor,
     read_tensor,
@@ -187,9 +188,15 @@ def _logit_error(table: Table, row: int, are_log_odds: bool) -> ValueError | Non
     return None
 
 
-def broadcast_costs(costs: CostTable, shape: Shape) -> CostTable:
-    """The cost with each vector viewed in the shape of the decisions."""
+def broadcast_costs(cost: Cost, costs: CostTable, shape: Shape, frame: Any) -> CostTable:
+    """The layout of `cost` with each vector viewed in the shape of the decisions.
+
+    `frame` is the data frame of that shape, if there is one.
+    """
     costs._check_bound()
+    if cost._is_bound or cost._row_index is not None:
+        for length in {len(v.values) for v in costs.vectors if v.values.ndim == 1}:
+            check_runs_along_last_axis("a vector of cost", length, cost._row_index, shape, frame)
     return _with_vectors(costs, lambda values: broadcast(values, shape, "a vector of cost"))
 
 
@@ -260,7 +267,7 @@ def read_proba(
         )
     costs = clues.cost._on(labels)
     if tensor is not None:
-        costs = broadcast_costs(costs, tensor.shape)
+        costs = broadcast_costs(clues.cost, costs, tensor.shape, tensor.frame)
     if not is_single:
         return Proba(table, costs, find_positive(labels, clues), logits=logits, tensor=tensor)
     title = getattr(proba, "name", None) if is_series(proba) else None
@@ -308,10 +315,9 @@ def _read_multilabel(proba: Any, axis: int | None, clues: Clues, name: str) -> T
     if not is_frame(proba):
         check_aligned(proba=proba, cost=clues.cost)
         return Tensor(real_array(stacked(proba), name), None, name)
-    if pandas_index(proba) is not None:  # a cost's series run along the labels, which are columns
-        check_aligned(**{f"{name}'s columns": proba.iloc[:0].T}, cost=clues.cost)
     numbers = read_table(proba, name).numbers()
-    return Tensor(np.column_stack(numbers) if isinstance(numbers, list) else numbers, None, name)
+    cells = np.column_stack(numbers) if isinstance(numbers, list) else numbers
+    return Tensor(cells, None, name, proba)
 
 
 def _check_lone_column(table: Table, logits: bool) -> None:

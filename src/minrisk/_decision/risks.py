@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 
 from .._costs.cost import Cost, as_cost, cost_for_call
-from .._costs.forms import Binary, Matrix, WithAction
+from .._costs.forms import Binary, Matrix, WithAction, map_cells
+from .._costs.reading import check_cell
 from .._costs.table import CostTable
 from .._costs.types import CostLike
 from .._inputs.alignment import check_aligned
-from .._inputs.arrays import read_weights, view_tensor
+from .._inputs.arrays import read_weights, real_array, view_tensor
+from .._inputs.frames import is_frame
 from .._inputs.labels import (
     Target,
     label_array,
@@ -73,13 +75,15 @@ def model_risk(
 ) -> float:
     """`risk`, for the decisions of a model that was `trained` on these classes, if known."""
     check_aligned(y_true=y_true, decisions=decisions, sample_weight=sample_weight, cost=cost)
+    frame = y_true if is_frame(y_true) else None
     labels = read_label_tensor(y_true, "y_true")
+    cost = _without_absent_cells(cost, sample_weight, labels is not None)
     if labels is not None:
         y_true, decisions = (
             labels.ravel(),
-            read_decision_tensor(decisions, labels.shape, "y_true").ravel(),
+            read_decision_tensor(decisions, labels.shape, "y_true", frame).ravel(),
         )
-        weights = read_tensor_weights(sample_weight, labels.shape)
+        weights = read_tensor_weights(sample_weight, labels.shape, frame)
         sample_weight = None if weights is None else weights.ravel()
     n_rows = y_true.size if type(y_true) is np.ndarray else 0
     if _are_whole(y_true, n_rows) and _are_whole(decisions, n_rows) and not cost._is_per_row([]):
@@ -94,10 +98,36 @@ def model_risk(
     codes, taken = read_decisions(decisions, len(target.codes), "decisions", target.weights)
     costs = _lay_out(cost, target, taken, classes, priors, trained)
     if labels is not None:
-        costs = flatten_costs(broadcast_costs(costs, labels.shape))
+        costs = flatten_costs(broadcast_costs(cost, costs, labels.shape, frame))
     truth, weights = place_classes(target, costs, priors)
     actions = renumber(codes, positions_of(taken, costs.actions.tolist(), "decisions", "actions"))
     return costs.mean_paid(truth, actions, weights)
+
+
+def _without_absent_cells(cost: Cost, sample_weight: Any, is_tensor: bool) -> Cost:
+    """The cost, with 0 for each NaN or -inf that its vectors have in a row of weight 0."""
+    if sample_weight is None or all(_is_number(cell) for cell, _ in cost._unchecked):
+        return cost
+    is_absent = real_array(sample_weight, "sample_weight") == 0
+    is_absent = is_absent if is_tensor else is_absent.ravel()
+
+    def blank(cell: Any) -> Any:
+        if not isinstance(cell, np.ndarray):
+            return cell
+        if not _is_number(cell):
+            with suppress(ValueError):  # if the shapes do not fit, the next line refuses the cell
+                cell = np.where(is_absent, 0, cell)
+        check_cell(cell, "cost")
+        return cell
+
+    blanked = cost._of(*(map_cells(step, blank) for step in cost._written))
+    blanked._is_bound = cost._is_bound
+    return blanked._indexed_like([cost])
+
+
+def _is_number(cells: Array) -> bool:
+    """Whether none is NaN or -inf."""
+    return not cells.size or bool(cells.min() > -np.inf)
 
 
 def costs_for_labels(
@@ -208,7 +238,7 @@ def _mean_risk(given: Proba, decisions: Any, sample_weight: Any, less_least: boo
     if tensor is None:
         weights = read_weights(sample_weight, n_rows)
     else:
-        weights = read_tensor_weights(sample_weight, tensor.shape)
+        weights = read_tensor_weights(sample_weight, tensor.shape, tensor.frame)
     check_has_weight(weights, n_rows)
     if decisions is BEST:
         return given.mean_risk(None, weights)
@@ -216,7 +246,7 @@ def _mean_risk(given: Proba, decisions: Any, sample_weight: Any, less_least: boo
         decisions = view_tensor(decisions, "decisions")
         are_whole = _are_whole(decisions, n_rows)
     else:
-        decisions = read_decision_tensor(decisions, tensor.shape, "proba")
+        decisions = read_decision_tensor(decisions, tensor.shape, "proba", tensor.frame)
         are_whole = type(decisions) is np.ndarray and decisions.dtype.kind in "iub"
     if are_whole and actions.tolist() == list(range(len(actions))):
         with suppress(IndexError):  # they are their own positions, unless one is unknown
@@ -255,7 +285,7 @@ def expected_risk(
     >>> minrisk.expected_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     1.25
     """
-    cost = cost_for_call(cost)
+    cost = _without_absent_cells(cost_for_call(cost), sample_weight, axis is not None or multilabel)
     check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
     given = read_proba(
         proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
@@ -285,7 +315,7 @@ def bayes_risk(
     >>> minrisk.bayes_risk([[0.75, 0.25]], [[0, 1], [5, 0]])
     0.75
     """
-    cost = cost_for_call(cost)
+    cost = _without_absent_cells(cost_for_call(cost), sample_weight, axis is not None or multilabel)
     check_aligned(proba=proba, sample_weight=sample_weight, cost=cost)
     given = read_proba(
         proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
@@ -317,7 +347,7 @@ def excess_risk(
     >>> minrisk.excess_risk([[0.75, 0.25]], [0], [[0, 1], [5, 0]])
     0.5
     """
-    cost = cost_for_call(cost)
+    cost = _without_absent_cells(cost_for_call(cost), sample_weight, axis is not None or multilabel)
     check_aligned(proba=proba, decisions=decisions, sample_weight=sample_weight, cost=cost)
     given = read_proba(
         proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
