@@ -19,7 +19,7 @@ from .priors import plain_priors
 SORTED = "the sorted classes"
 
 
-class Order(NamedTuple):
+class ClassOrder(NamedTuple):
     """The classes as some part of a call lists them. `origin` names that part in an error."""
 
     classes: list[Any]
@@ -84,8 +84,8 @@ def follow_header(header: list[Any], owner: str, clues: Clues) -> list[Any]:
     if not any(set(known) <= set(header) for known in listings):
         header = next(filter(None, (respelled(header, known) for known in listings)), header)
     check_order(
-        Order(header, f"the columns of {owner}"),
-        Order(natural_order(header), SORTED),
+        ClassOrder(header, f"the columns of {owner}"),
+        ClassOrder(natural_order(header), SORTED),
         plain_arrays(clues.cost, *clues.priors),
     )
     return header
@@ -110,7 +110,7 @@ def name_classes(n_classes: int, clues: Clues, has_columns: bool = False) -> Arr
     else:
         labels = label_array(_sorted_if_possible(listing))
         origin = "this call's list of classes" if named is None else "the cost's unsorted classes"
-        check_order(Order(labels.tolist(), SORTED), Order(listing, origin), plain)
+        check_order(ClassOrder(labels.tolist(), SORTED), ClassOrder(listing, origin), plain)
         if has_columns:  # the labels are of mixed types
             raise ValueError(f"the classes {show_all(listing)} have no order. {PLAIN_PROBA.remedy}")
     if clues.target is not None:
@@ -202,7 +202,7 @@ def plain_arrays(cost: Any, *priors: Any) -> list[PlainArray]:
     return found
 
 
-def check_order(first: Order, second: Order, plain: list[PlainArray]) -> None:
+def check_order(first: ClassOrder, second: ClassOrder, plain: list[PlainArray]) -> None:
     """Refuse plain arrays where the call has two orders that they could be in."""
     if plain and first.classes != second.classes:
         raise ValueError(
@@ -225,7 +225,7 @@ def check_label_order(classes: Array, declared: list[Any] | None, plain: list[Pl
     own = declared or natural_order(labels)
     present = set(own)
     followed = [label for label in labels if label in present]
-    check_order(Order(followed, SORTED), Order(own, "the labels themselves"), plain)
+    check_order(ClassOrder(followed, SORTED), ClassOrder(own, "the labels themselves"), plain)
 
 
 def _check_no_stray_number(labels: list[Any], plain: PlainArray) -> None:

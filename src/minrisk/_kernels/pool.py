@@ -39,9 +39,6 @@ def submit(job: Callable[[], None], count: int) -> None:
     _pool.submit(job, count)
 
 
-offer = submit
-
-
 def _reset() -> None:
     global _pool
     _pool = _Pool()

@@ -8,7 +8,7 @@ import numpy as np
 
 from .._costs.cost import as_cost, fixed_cost
 from .._costs.reading import is_transposed
-from .._decision.classes import SORTED, Clues, Order, PlainArray, check_order, plain_arrays
+from .._decision.classes import SORTED, ClassOrder, Clues, PlainArray, check_order, plain_arrays
 from .._inputs.arrays import real_array
 from .._inputs.frames import axis_names, is_frame, is_series, named_index
 from .._inputs.labels import match_classes, read_classes, read_label_list
@@ -30,8 +30,10 @@ def rows_by_class(value: Any, classes: Any, name: str, *cost_and_priors: Any) ->
         return value, classes
     known = read_classes(labels, name)
     if classes is None and cost_and_priors:
-        listed = Order(known.tolist(), f"the rows of {name}")
-        check_order(Order(np.sort(known).tolist(), SORTED), listed, plain_arrays(*cost_and_priors))
+        listed = ClassOrder(known.tolist(), f"the rows of {name}")
+        check_order(
+            ClassOrder(np.sort(known).tolist(), SORTED), listed, plain_arrays(*cost_and_priors)
+        )
     classes = np.sort(known) if classes is None else read_classes(classes)
     return [rows[i] for i in match_classes(known.tolist(), classes.tolist(), name)], classes
 
@@ -79,8 +81,8 @@ def align_params(
         covariances, classes = rows_by_class(covariances, classes, name)
     elif is_sorted_by_us and listed:
         check_order(
-            Order(read_label_list(classes, "classes").tolist(), SORTED),
-            Order(listed, "the rows of means"),
+            ClassOrder(read_label_list(classes, "classes").tolist(), SORTED),
+            ClassOrder(listed, "the rows of means"),
             [PlainArray(f"the {name}", "Label them, with a dict from class to matrix")],
         )
     if isinstance(covariances, list | tuple):

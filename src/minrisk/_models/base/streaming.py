@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from ..._costs.cost import Cost, fixed_cost
-from ..._decision.classes import SORTED, Order, check_order, plain_arrays
+from ..._decision.classes import SORTED, ClassOrder, check_order, plain_arrays
 from ..._decision.priors import read_priors
 from ..._inputs.batch import Batch, read_batch
 from ..._inputs.labels import positions_of, read_classes
@@ -109,7 +109,7 @@ class Streaming(Model[A]):
             )
         if before is not None:
             positions_of(before.classes.tolist(), given.tolist(), "the model", "given classes")
-        orders = Order(given.tolist(), SORTED), Order(listed.tolist(), "classes=")
+        orders = ClassOrder(given.tolist(), SORTED), ClassOrder(listed.tolist(), "classes=")
         check_order(*orders, plain_arrays(self.cost, self.priors))
         return given
 
