@@ -53,6 +53,17 @@ def test_a_policy_on_each_library(name, agrees):
     assert agrees(policy, cells) == ([0, 1] if name in ("gradient", "logistic") else [0])
 
 
+def test_a_forests_exact_ties_go_to_the_first_action(engine):
+    X, y = numbers(holes=False)
+    forest, new = RandomForestClassifier(4, random_state=0).fit(X, y), numbers(seed=1)[0]
+    new = np.nan_to_num(new)
+    shares = forest.predict_proba(new)[:, 1]
+    assert (shares == 0.25).sum() > 10
+    model = import_model(forest, cost=[[0, 1], [3, 0]])
+    rows = pa.table({f"x{j}": column for j, column in enumerate(new.T)})
+    assert engine.answers(model, rows)[0] == (shares > 0.25).astype(int).tolist()
+
+
 @pytest.mark.parametrize("name", THREE_CLASSES)
 def test_the_probabilities_are_the_librarys_own(name, engine):
     X, y = numbers(n_classes=3)
