@@ -70,6 +70,24 @@ def test_classes_names_them_in_the_order_of_their_numbers(make, names):
     )
 
 
+def test_a_plain_array_is_refused_where_the_classes_have_two_orders(tmp_path):
+    X, y = numbers()
+    import_model(lightgbm().fit(X, y).booster_, classes=["legit", "fraud"]).save(tmp_path / "model")
+    model, plain = minrisk.load(tmp_path / "model"), [[0, 1], [50, 0]]
+    for call in (
+        lambda: model.replace(cost=plain),
+        lambda: model.predict(X, cost=plain),
+        lambda: model.predict(X, cost=lambda X: plain),
+        lambda: clone(model).set_params(cost=plain).predict(X),
+        lambda: clone(model).set_params(train_priors="uniform").replace(priors=[0.99, 0.01]),
+        lambda: minrisk.Policy(model, plain).fit(X),
+    ):
+        with pytest.raises(ValueError, match="ambiguous"):
+            call()
+    labelled = {"legit": {"pass": 0, "stop": 1}, "fraud": {"pass": col(2), "stop": 0}}
+    assert_array_equal(model.predict(X, cost=labelled), model.replace(cost=labelled).predict(X))
+
+
 def test_classes_cannot_swap_the_names_that_a_model_has():
     X, y = numbers()
     source = lightgbm().fit(X, np.take(["legit", "fraud"], y))

@@ -1,5 +1,8 @@
 """Each library's own predictions are the oracle for what it does with an awkward model or row."""
 
+import sys
+import warnings
+
 import lightgbm as lgb
 import numpy as np
 import pandas as pd
@@ -120,7 +123,7 @@ def test_an_infinity_that_a_forest_refuses_is_a_large_value():
 def test_a_hole_is_refused_where_the_source_refuses_it(make):
     X, y = numbers(holes=False)
     imported = import_model(make().fit(X, y))
-    with pytest.raises(ValueError, match="missing value"):
+    with pytest.raises(ValueError, match="does not take missing cells"):
         imported.predict(with_each(X, [np.nan]))
     with pytest.raises(ValueError, match="missing value"):
         imported.compile().predict([0, np.nan, 1, 0])
@@ -271,7 +274,7 @@ def test_codes_with_fractions_signs_and_holes():
 @pytest.mark.parametrize("zero_as_missing", [False, True])
 def test_lightgbm_splits_ordered_categories_by_their_codes(zero_as_missing):
     X, y = frame()
-    X = X.assign(city=X.city.cat.as_ordered(), flag=np.arange(len(X)) % 2)
+    X = X.assign(city=X.city.cat.as_ordered())
     source = lightgbm(zero_as_missing=zero_as_missing).fit(X, y)
     assert_same(source, X)
     assert_same(source, X.assign(city=X.city.cat.rename_categories({"hull": "rome"})))
@@ -285,11 +288,43 @@ def test_lightgbm_with_categories_of_both_kinds_after_a_reload():
     assert_same(source, X, import_model(booster))
 
 
-def test_lightgbm_categories_that_fit_two_columns_are_refused():
+def test_lightgbm_categories_that_fit_two_columns_are_refused_until_a_frame_shows_them():
     X, y = frame()
-    X = X.assign(plan=X.plan.cat.as_ordered(), children=np.arange(len(X)) % 3)
+    plan = X.plan.cat.add_categories(40).cat.as_ordered()  # so `children` has the last code
+    X = X.assign(plan=plan, children=np.arange(len(X)) % 4)
+    source = lightgbm().fit(X, y)
     with pytest.raises(ValueError, match="categories whose columns cannot be told"):
-        import_model(lightgbm().fit(X, y))
+        import_model(source)
+    predictor = minrisk.Policy(source).fit(X).compile()
+    found = [predictor.predict_proba(row) for row in X.to_numpy().tolist()]
+    assert_allclose(found, source.predict_proba(X))
+
+
+def test_catboost_that_was_trained_on_infinities():
+    X, y = numbers()
+    X[y == 1, 0] = -np.inf
+    source = catboost().fit(X, y)
+    with pytest.raises(ValueError, match="infinities"):
+        import_model(source)
+    assert_allclose(minrisk.Policy(source).fit(X).predict_proba(X), source.predict_proba(X))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("make", [lightgbm, histogram_with_categories, forest, LogisticRegression])
+def test_importing_neither_warns_nor_touches_the_filters_that_threads_share(make, monkeypatch):
+    X, y = frame()
+    X = X[["unit price", "plan"]]
+    source = make().fit(X, y)
+    original, callers = warnings.catch_warnings, []
+
+    def spy(*args, **options):
+        callers.append(sys._getframe(1).f_globals["__name__"])
+        return original(*args, **options)
+
+    monkeypatch.setattr(warnings, "catch_warnings", spy)
+    import_model(source)
+    minrisk.Policy(source).fit(X).compile()
+    assert not [name for name in callers if name.startswith("minrisk")]
 
 
 def test_xgboost_early_stopping_differs_between_classifier_and_booster():

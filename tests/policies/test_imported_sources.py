@@ -125,7 +125,7 @@ def test_a_native_booster_that_cannot_be_imported_is_called(tmp_path):
     policy = pickle.loads(pickle.dumps(Policy(booster).fit(X, y)))
     assert_allclose(policy.predict_proba(X)[:, 1], booster.predict(X))
     for call in (policy.compile, lambda: policy.save(tmp_path / "policy")):
-        with pytest.raises(TypeError, match="import_model"):
+        with pytest.raises(TypeError, match=r"not imported: .* linear leaves"):
             call()
     with pytest.raises(ValueError, match="objective 'regression'"):
         Policy(native_lightgbm(X, y, objective="regression")).fit(X, y)

@@ -1,6 +1,7 @@
 """Read a CatBoost model from its JSON form."""
 
 import json
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,7 +25,11 @@ def translate(model: Any) -> Translation:
         raise unsupported("columns of text or of embeddings")
     with TemporaryDirectory() as folder:
         path = Path(folder, "model.json")
-        model.save_model(str(path), format="json")
+        try:
+            model.save_model(str(path), format="json")
+        except sys.modules["catboost"].CatBoostError as error:
+            cause = "a number that CatBoost cannot write out, as after training on infinities"
+            raise unsupported(cause) from error
         dump = json.loads(path.read_bytes(), object_hook=_with_arrays)
     loss = dump["model_info"].get("params", {}).get("loss_function", {}).get("type", LOSSES[0])
     if loss not in LOSSES:

@@ -1,6 +1,7 @@
 """Find the reader for a model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import Any, NamedTuple
 
 from . import catboost, lightgbm, sklearn, xgboost
@@ -44,8 +45,20 @@ def booster_params(model: Any) -> dict[str, Any] | None:
     return None
 
 
-def reader_of(model: Any) -> Callable[[Any], Translation] | None:
-    """The function that translates this classifier, if there is one."""
+def reader_of(
+    model: Any, category_names: Collection[Any] = ()
+) -> Callable[[Any], Translation] | None:
+    """The function that translates this classifier, if there is one.
+
+    `category_names` are the categorical columns of a frame for it, which LightGBM does not keep.
+    """
+    translate = _translation_of(model)
+    if translate is lightgbm.translate:
+        return partial(lightgbm.translate, category_names=category_names)
+    return translate
+
+
+def _translation_of(model: Any) -> Callable[[Any], Translation] | None:
     if isinstance(model, lightgbm.BoosterClassifier):
         return lightgbm.translate
     if isinstance(model, xgboost.BoosterClassifier):

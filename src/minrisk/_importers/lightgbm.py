@@ -1,7 +1,7 @@
 """Read a LightGBM model from its text form."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,8 +47,11 @@ def weight_params(booster: Any) -> dict[str, Any]:
     }
 
 
-def translate(model: Any) -> Translation:
-    """From an `LGBMClassifier` or a `BoosterClassifier`."""
+def translate(model: Any, category_names: Collection[Any] = ()) -> Translation:
+    """From an `LGBMClassifier` or a `BoosterClassifier`.
+
+    `category_names` are the columns of the type "category" in a frame like that of training.
+    """
     booster = model.booster_
     if booster.params.get("pred_early_stop"):
         raise unsupported("pred_early_stop")
@@ -59,7 +62,9 @@ def translate(model: Any) -> Translation:
     scale = float(dict(s.partition(":")[::2] for s in settings).get("sigmoid", 1))
     if "average_output" in header:
         scale *= n_outputs / len(header["tree_sizes"].split())
-    categories = _pandas_categories(booster.pandas_categorical or [], header, text)
+    spelled = {str(name).replace(" ", "_") for name in category_names}
+    seen = [j for j, name in enumerate(names) if name in spelled]
+    categories = _pandas_categories(booster.pandas_categorical or [], header, text, seen)
     missing_kinds: set[tuple[int, int]] = set()
 
     def trees() -> Iterator[Tree]:
@@ -86,7 +91,7 @@ def translate(model: Any) -> Translation:
         len(names),
         names if has_names else None,
         categories,
-        model.predict_proba,
+        lambda rows: as_columns(booster.predict(rows)),
         reads_codes=True,
     )
 
@@ -170,12 +175,13 @@ class _Match(NamedTuple):
 
 
 def _pandas_categories(
-    lists: list[list[Any]], header: dict[str, str], text: str
+    lists: list[list[Any]], header: dict[str, str], text: str, seen: list[int]
 ) -> dict[int, Categories]:
     """By column, the categories of the pandas frame of training.
 
     LightGBM keeps these lists in the order of their columns, but not which columns those were.
-    They are found from the values that each column had in training.
+    They are found from the values that each column had in training, and are among the columns
+    `seen` to be categorical if those are as many as the lists.
     """
     infos = header["feature_infos"].split()
     declared = re.search(r"^\[categorical_feature: ([\d,]+)\]$", text, re.MULTILINE)
@@ -183,11 +189,13 @@ def _pandas_categories(
     # best[i] is the best match of the first i lists among the columns so far.
     best: list[_Match | None] = [_Match(0, ()), *[None] * len(lists)]
     for j, info in enumerate(infos):
+        if len(seen) == len(lists) and j not in seen:
+            continue
         for i in reversed(range(len(lists))):
             shorter, rival = best[i], best[i + 1]
             if shorter is None:
                 continue
-            fit = _fit(info, j in declared_columns, len(lists[i]), len(lists))
+            fit = _fit(info, j in declared_columns, len(lists[i]))
             if fit is None:
                 continue
             match = _Match(shorter.score + fit, (*shorter.columns, j), shorter.is_tied)
@@ -199,21 +207,16 @@ def _pandas_categories(
         raise unsupported(
             "pandas categories whose columns cannot be told from its columns of integers",
             "Train it on a frame in which the categorical features, and only they, have the "
-            'unordered type "category". A Policy can still call it',
+            'unordered type "category". Or fit a Policy on a pandas frame, which shows them',
         )
     return dict(zip(found.columns, map(read_categories, lists), strict=True))
 
 
-def _fit(info: str, is_declared: bool, n_categories: int, n_lists: int) -> int | None:
-    """How well a column's values in training suit these codes, or None if they cannot be them.
-
-    A categorical feature outweighs all else. Next counts that the column reached the last code.
-    """
+def _fit(info: str, is_declared: bool, n_categories: int) -> int | None:
+    """1 for a categorical feature and 0 for another, or None if its values cannot be the codes."""
     if info == "none":  # it was constant
-        return (n_lists + 1) * is_declared
+        return int(is_declared)
     values = [float(value) for value in info.strip("[]").split(":")]
     is_categorical = not info.startswith("[")
     are_codes = is_categorical or all(value >= 0 and value.is_integer() for value in values)
-    if not are_codes or max(values) >= n_categories:
-        return None
-    return (n_lists + 1) * is_categorical + (max(values) == n_categories - 1)
+    return int(is_categorical) if are_codes and max(values) < n_categories else None

@@ -3,13 +3,15 @@
 # ruff: noqa: SLF001
 
 from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from .._formula import Linear, Trees
 from .._inputs.columns import is_missing
-from .._kernels.types import Floats
+from .._kernels.types import Array, Floats
 from .float32 import last_at_most
 from .translation import Categories, Translation, comes_from, read_categories, unsupported
 from .trees import Tree, bit_positions, join_trees
@@ -76,7 +78,7 @@ def translate_histogram_boosting(model: Any) -> Translation:
         for j, listed in lists.items():
             codes = np.nan_to_num(coded[:, j], nan=-1).astype(np.intp)
             rows[:, j] = np.array([*listed, np.nan], object)[codes]
-        return model.predict_proba(rows)
+        return _ask(model, rows)
 
     base = _for_each_class(model._baseline_prediction.ravel())
     term = join_trees(trees(), base, categories=categories)
@@ -100,7 +102,18 @@ def translate_logistic_regression(model: Any) -> Translation:
 
 def _translation(model: Any, term: Trees | Linear) -> Translation:
     names = model.feature_names_in_.tolist() if hasattr(model, "feature_names_in_") else None
-    return Translation(term, int(model.n_features_in_), names, {}, model.predict_proba)
+    return Translation(term, int(model.n_features_in_), names, {}, partial(_ask, model))
+
+
+def _ask(model: Any, rows: Array) -> Any:
+    """The model's probabilities. It warns of an array if it was trained on columns with names."""
+    if not hasattr(model, "feature_names_in_") or find_spec("pandas") is None:
+        return model.predict_proba(rows)
+    import pandas as pd
+
+    return model.predict_proba(
+        pd.DataFrame(rows, columns=model.feature_names_in_, dtype=rows.dtype)
+    )
 
 
 def _for_each_class(scores: Floats) -> Floats:
@@ -111,7 +124,7 @@ def _for_each_class(scores: Floats) -> Floats:
 def _refuses_missing(model: Any) -> bool:
     """That depends on the version and on several settings, so the model is asked."""
     try:
-        model.predict_proba(np.full((1, model.n_features_in_), np.nan))
+        _ask(model, np.full((1, model.n_features_in_), np.nan))
     except ValueError:
         return True
     return False

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import os
-import warnings
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
+from .._costs.cost import cost_on
 from .._costs.table import CostTable, per_row_error
 from .._costs.types import CostOrFunction
+from .._decision.classes import check_label_order, plain_arrays
 from .._decision.posteriors import prior_factors
 from .._decision.priors import plain_priors, read_priors
 from .._formula import Linear, Trees
@@ -33,7 +34,7 @@ from .._rules.inputs import Inputs
 from .._rules.rule import Rule
 from .._rules.run import run
 from .._storage import archive
-from .._storage.checks import stored_classes
+from .._storage.checks import stored_classes, stored_labels
 from .._storage.registry import StoredType, register
 from .base.classifier import Classifier
 from .base.fitted import Fitted
@@ -43,10 +44,30 @@ from .reweighting import find_reweighting
 
 @dataclass(frozen=True, eq=False)
 class FittedImport(Fitted):
-    """`reweighting` names the class weights with which the source was trained, if it had any."""
+    """An imported source, with what is known of its training.
+
+    `reweighting` names its class weights, if it had any. `declared` has the classes in the
+    source's order, if a cost or priors without labels could be meant in that order.
+    """
 
     source: ImportedSource
     reweighting: str | None
+    declared: Array | None
+
+    def _check_order(self, cost: Any, *priors: Any) -> None:
+        if self.declared is not None:
+            check_label_order(self.classes, self.declared.tolist(), plain_arrays(cost, *priors))
+
+    @cached_property
+    def costs(self) -> CostTable | None:
+        self._check_order(self.cost)
+        return None if self.cost is None else self.cost._on(self.classes)
+
+    def costs_for(self, X: Any, cost: Any = None) -> CostTable:
+        if self.declared is not None and (cost is not None or self.cost is None):
+            cost = cost_on(self.params.cost if cost is None else cost, X, self.names)
+            self._check_order(cost)
+        return super().costs_for(X, cost)
 
     @property
     def names(self) -> tuple[Any, ...] | None:
@@ -69,6 +90,7 @@ class FittedImport(Fitted):
     @cached_property
     def factors(self) -> Floats | None:
         """What moves the source's probabilities to the priors."""
+        self._check_order(None, self.params.priors, self.params.train_priors)
         train_priors = self.train_priors
         if self.params.priors is None:
             return None
@@ -151,10 +173,12 @@ class ImportedModel(Classifier[FittedImport]):
             raise AttributeError("this ImportedModel is empty: make one with minrisk.import_model")
         return self._fitted
 
-    def _attach(self, source: ImportedSource, reweighting: str | None) -> None:
+    def _attach(
+        self, source: ImportedSource, reweighting: str | None, declared: Array | None
+    ) -> None:
         unknown_shares = np.ones(len(source.classes))
         self._fitted = FittedImport(
-            self._unfitted(), source.classes, unknown_shares, None, source, reweighting
+            self._unfitted(), source.classes, unknown_shares, None, source, reweighting, declared
         )
 
     def __sklearn_clone__(self) -> Self:
@@ -164,7 +188,11 @@ class ImportedModel(Classifier[FittedImport]):
     def __getstate__(self) -> dict[str, Any]:
         if (fitted := self._fitted) is None:
             return self._state(None)
-        stored = {"classes": fitted.classes, "reweighting": fitted.reweighting}
+        stored = {
+            "classes": fitted.classes,
+            "reweighting": fitted.reweighting,
+            "declared": fitted.declared,
+        }
         return self._state(stored | source_state(fitted.source))
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -172,7 +200,12 @@ class ImportedModel(Classifier[FittedImport]):
             if not isinstance(stored["reweighting"], str | None):
                 raise ValueError("its class weights are not named by text")
             source = stored_source(stored, stored_classes(stored["classes"]))
-            self._attach(source, stored["reweighting"])
+            declared = stored["declared"]
+            if declared is not None:
+                declared = stored_labels(declared, "classes")
+                if not np.array_equal(np.sort(declared), source.classes):
+                    raise ValueError("its two lists of classes differ")
+            self._attach(source, stored["reweighting"], declared)
 
     def _saved_state(self) -> dict[str, Any]:
         fitted, state = self._require_fit(), self.__getstate__()
@@ -232,9 +265,16 @@ def import_model(
     ['legit', 'fraud']
     """
     imported = ImportedModel(cost=cost, priors=priors, train_priors=train_priors)
+    return import_into(imported, model, classes)
+
+
+def import_into(
+    imported: ImportedModel, model: Any, classes: Any = None, category_names: Collection[Any] = ()
+) -> ImportedModel:
+    """Fill an empty `ImportedModel`. `category_names` are as in `reader_of`."""
     imported._check_params()
     inner = as_classifier(_unwrapped(model))
-    if (translate := reader_of(inner)) is None:
+    if (translate := reader_of(inner, category_names)) is None:
         names = ", ".join(reader.class_name for reader in READERS)
         raise TypeError(
             f"model must be a Booster of LightGBM or XGBoost, or one of {names}; not "
@@ -242,19 +282,25 @@ def import_model(
         )
     if (own := getattr(inner, "classes_", None)) is None or not len(own):
         raise ValueError("model has no classes_: fit it first")
-    with warnings.catch_warnings():
-        # The source is asked about arrays, though it may have been trained on a frame.
-        warnings.filterwarnings("ignore", "X does not have valid feature names")
-        translation = translate(inner)
-        labels = _read_labels(own, classes, translation.n_classes)
-        order = np.argsort(labels)
-        source = build_source(_with_classes_in_order(translation, order), labels[order])
-        _check_against_source(source, translation, order)
+    translation = translate(inner)
+    labels = _read_labels(own, classes, translation.n_classes)
+    order = np.argsort(labels)
+    source = build_source(_with_classes_in_order(translation, order), labels[order])
+    _check_against_source(source, translation, order)
+    is_declared = classes is not None or (order != np.arange(len(order))).any()
     setting = find_reweighting(_unwrapped(model))
-    imported._attach(source, None if setting is None else str(setting))
-    imported._check_label_order(source.classes, None if classes is None else labels.tolist())
+    imported._attach(
+        source, None if setting is None else str(setting), labels if is_declared else None
+    )
+    imported._check_label_order(source.classes, declared_order(imported))
     imported._check_cost_and_priors(imported._require_fit())
     return imported
+
+
+def declared_order(model: ImportedModel) -> list[Any] | None:
+    """The classes in the order of the source, if the user gave that or it is not sorted."""
+    declared = model._require_fit().declared
+    return None if declared is None else list(declared.tolist())
 
 
 def reweighting_of(model: ImportedModel) -> str | None:

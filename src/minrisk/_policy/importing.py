@@ -1,10 +1,8 @@
 """What a policy keeps of its source: an imported model if it can, and else a copy."""
 
 import copy
-import warnings
 from collections.abc import Mapping
-from contextlib import suppress
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,11 +11,12 @@ from .._importers.libraries import as_classifier
 from .._importers.translation import FLOAT32_TOLERANCE
 from .._inputs.arrays import is_sparse
 from .._inputs.frames import is_frame, pandas_index
+from .._inputs.messages import collecting
 from .._inputs.picking import Picker, Unread
 from .._kernels.prediction import PROBA
 from .._kernels.types import Floats
 from .._models.base.model import Model
-from .._models.imported import ImportedModel, import_model
+from .._models.imported import ImportedModel, import_into
 from .._rules.foreign import own_copy, wrapped_by
 from .._rules.inputs import Inputs, PickedInputs
 from .._rules.rule import Rule
@@ -35,21 +34,32 @@ def copied_source(source: Any) -> Any:
     return copy.copy(source) if isinstance(source, PLAIN_SOURCES) else own_copy(source)
 
 
-def kept_source(source: Any, features: Any, rows: Picker) -> Any:
+class KeptSource(NamedTuple):
+    source: Any
+    why_not_imported: str | None = None
+
+
+def kept_source(source: Any, features: Any, rows: Picker) -> KeptSource:
     """The source that a policy will use once it is fitted on these rows."""
-    imported = None
-    if not (isinstance(source, PLAIN_SOURCES) or isinstance(rows, Unread) or is_sparse(rows.X)):
-        with suppress(Exception):  # whatever stops the import, the source itself may still work
-            imported = _imported(source, features, rows)
-    return copied_source(source) if imported is None else imported
+    if isinstance(source, PLAIN_SOURCES):
+        return KeptSource(copied_source(source))
+    try:
+        return KeptSource(_imported(source, features, rows))
+    except Exception as error:  # whatever stops the import, the source itself may still work
+        reason = str(error)
+    return KeptSource(copied_source(source), reason)
 
 
-def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel | None:
-    """The imported model, or None if it answers these rows otherwise than the source does."""
+def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel:
+    """Raises unless the imported model takes these rows, and answers them as the source does."""
+    if isinstance(rows, Unread) or is_sparse(rows.X):
+        raise ValueError("the policy was fitted on an X that is not a dense table")
     inner = source
     while (wrapped := wrapped_by(inner)) is not None:
         inner = wrapped
-    imported = import_model(inner)
+    dtypes = {} if pandas_index(rows.X) is None else dict(rows.X.dtypes)
+    category_names = [name for name, dtype in dtypes.items() if dtype.name == "category"]
+    imported = import_into(ImportedModel(), inner, category_names=category_names)
     formula, keys = find_source(imported, features, rows.own_names, rows.n_columns)
     columns = list(map(Inputs(rows.own_names, rows.n_columns).resolve, keys))
     inputs = PickedInputs(rows.own_names, rows.n_columns, source_columns=columns, other_keys=[])
@@ -59,7 +69,9 @@ def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel | None:
         expected = _proba(ClassifierSource(as_classifier(source), "source"), inputs, first_rows)
     except Exception:  # it takes fewer kinds of frame, so there is nothing to differ from
         return imported
-    return imported if np.allclose(found, expected, rtol=0, atol=FLOAT32_TOLERANCE) else None
+    if not np.allclose(found, expected, rtol=0, atol=FLOAT32_TOLERANCE):
+        raise ValueError("the source reads the X of the fit otherwise than its import does")
+    return imported
 
 
 def _first_rows(X: Any) -> Any:
@@ -69,5 +81,5 @@ def _first_rows(X: Any) -> Any:
 
 
 def _proba(source: Source, inputs: PickedInputs, X: Any) -> Floats:
-    with warnings.catch_warnings(action="ignore"):  # the fit itself gives those that apply
+    with collecting([]):  # the fit itself gives those that apply
         return run(Rule(inputs, source, CostTable(source.classes, source.classes)), X, PROBA)

@@ -25,7 +25,7 @@ from .._kernels import prediction
 from .._kernels.types import Array
 from .._limits.allocation import read_capacity
 from .._limits.limit import Population
-from .._models.imported import ImportedModel
+from .._models.imported import ImportedModel, declared_order
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
 from .._rules.decider import Decider
@@ -33,6 +33,7 @@ from .._rules.estimator import not_fitted, parameter_defaults
 from .._rules.predictor import Predictor, compile_rule
 from .._rules.rule import Rule
 from .._rules.run import read_source, run
+from .._rules.sources import ClassifierSource
 from .._storage import archive
 from .._storage.migrations import upgrade_estimator
 from .._storage.registry import StoredType, register
@@ -75,6 +76,7 @@ class Policy(Decider):
 
     __module__ = "minrisk"
     _fitted: FittedPolicy | None = None
+    _why_not_imported: str | None = None
     _own: dict[str, Any]  # copies of the parameters as they were in fitting, or the imported source
 
     def __init__(
@@ -110,12 +112,14 @@ class Policy(Decider):
         params, rows = copied(self.get_params(deep=False)), self._read_for_fit(X)
         weights = read_row_weights(sample_weight, repeats, rows.n_rows)
         check_has_weight(weights.total(), rows.n_rows)
-        params["source"] = kept_source(self.source, params["features"], rows)
+        params["source"], why_not_imported = kept_source(self.source, params["features"], rows)
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
             target = None if y is None else read_target(y, weights.total(), rows.n_rows)
             listed = list(self.source) if isinstance(self.source, Mapping) else None
             plain = plain_arrays(bare.cost, params["priors"], params["train_priors"])
+            if isinstance(params["source"], ImportedModel):
+                listed = declared_order(params["source"])
             declared = listed or (target and target.declared)
             check_label_order(bare.source.classes, declared, plain)
             fitted = learn(
@@ -125,7 +129,8 @@ class Policy(Decider):
                 target,
                 weights,
             )
-        vars(self).update(_fitted=fitted, _own=params)
+        vars(self).update(_fitted=fitted, _own=params, _why_not_imported=why_not_imported)
+        self._note_why_not_imported()
         return self
 
     def _read_for_fit(self, X: Any) -> Picker:
@@ -326,6 +331,11 @@ class Policy(Decider):
     def _params(self) -> dict[str, Any]:
         return copied(self.get_params(deep=False) if self._fitted is None else self._own)
 
+    def _note_why_not_imported(self) -> None:
+        """Tell a source that is called, for the errors of `save`, `compile` and the exports."""
+        if isinstance(source := self._require_fit().source, ClassifierSource):
+            source.why_not_imported = self._why_not_imported
+
     def _imported_source(self) -> ImportedModel | None:
         """What the fit made of another library's source, if it could import that."""
         if self._fitted is None or isinstance(self.source, ImportedModel):
@@ -372,9 +382,12 @@ class Policy(Decider):
             with collecting([]):  # its warnings were given when it was fitted
                 bare = bare_policy(params, *stored_columns(state["fitted"]), is_stored=True)
             self._fitted = with_learned(bare, params["calibration"], state["fitted"])
+            self._note_why_not_imported()
 
     def _saved_state(self) -> dict[str, Any]:
         fitted, params = self._require_fit(), self._params()
+        if self._why_not_imported is not None:
+            fitted.source.check_is_plain("saved")
         if not isinstance(params["source"], PLAIN_SOURCES):
             raise TypeError(
                 "save needs a dict, a minrisk model or a classifier that minrisk.import_model "

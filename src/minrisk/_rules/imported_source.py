@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._formula import Trees
+from .._formula import Linear, Trees
 from .._inputs.columns import Column
 from .._inputs.frames import is_frame
 from .._inputs.messages import collecting, show_all
@@ -16,7 +16,7 @@ from .._inputs.picking import Picker
 from .._inputs.table import Table, read_table
 from .._kernels.baseline import Scorer
 from .._kernels.scorers import scorer_of
-from .._kernels.types import Floats
+from .._kernels.types import Floats, KernelFault
 from .foreign import are_positions, find_trained
 from .formula_source import FormulaSource
 from .inputs import Inputs
@@ -129,6 +129,12 @@ class ImportedSource(FormulaSource):
             table = Table(columns, table.names)
         self.schema.check(table, self.owner)
         return table
+
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        is_linear = isinstance(self.scoring.formula.terms[0], Linear)
+        if is_linear and (cell := given.table.first_cell(np.isnan, fault.row)):
+            raise given.table.cell_error(*cell, "the imported model does not take missing cells")
+        return super().recover(given, fault)
 
     def warn_of_unseen(self, given: SourceRows, columns: list[int]) -> None:
         """`read` has given any warning already."""

@@ -118,6 +118,7 @@ class ClassifierSource(Source):
         self._labels = read_classes(estimator.classes_, f"the {role}'s classes_")
         self.classes = np.sort(self._labels)
         self._categories = CategoryCheck(estimator)
+        self.why_not_imported: str | None = None
 
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
         n_classes, n_rows = len(self.classes), X.n_rows if isinstance(X, Picker) else None
@@ -139,8 +140,9 @@ class ClassifierSource(Source):
         return _proba_rows(repair_rounding(given.table, False), len(self.classes))
 
     def check_is_plain(self, verb: str) -> None:
+        reason = self.why_not_imported and f". It was not imported: {self.why_not_imported}"
         raise TypeError(
             f"a rule that calls a {type(self.estimator).__name__} cannot be {verb}. Make it a "
             "Policy on a classifier that minrisk.import_model takes. Or else pickle it, or put "
-            "the probabilities in a column and name that in the source of a Policy"
+            "the probabilities in a column and name that in the source of a Policy" + (reason or "")
         )
