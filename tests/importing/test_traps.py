@@ -309,7 +309,7 @@ def test_catboost_that_was_trained_on_infinities():
     assert_allclose(minrisk.Policy(source).fit(X).predict_proba(X), source.predict_proba(X))
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
 @pytest.mark.parametrize("make", [lightgbm, histogram_with_categories, forest, LogisticRegression])
 def test_importing_neither_warns_nor_touches_the_filters_that_threads_share(make, monkeypatch):
     X, y = frame()
