@@ -117,7 +117,9 @@ def growth() -> None:
 def main(names: list[str]) -> None:
     warnings.simplefilter("ignore", minrisk.DataWarning)  # the test rows have new categories
     groups = (
-        {"chosen": names} if names else {"tuned on": tables.TUNED_ON, "held out": tables.HELD_OUT}
+        {"chosen": names}
+        if names
+        else {"tuned on": tables.TUNED_ON, "second group": tables.HELD_OUT}
     )
     print_row(*HEADING)
     print_row(*["---"] * len(HEADING))
