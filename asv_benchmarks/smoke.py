@@ -12,7 +12,8 @@ os.environ["MINRISK_BENCH_SMALL"] = "1"
 import boosting
 import compare
 import sweep
-from benchmarks import amounts, batches, everyday, latency, quality, tensors
+import trees as tree_races
+from benchmarks import amounts, batches, everyday, latency, quality, tensors, trees
 
 KINDS = ("time_", "peakmem_", "track_")
 
@@ -38,7 +39,7 @@ def run_class(cls):
 def main():
     check = [sys.executable, "-m", "asv", "check", "--python=same"]
     subprocess.run(check, cwd=Path(__file__).parent, check=True)
-    for module in (amounts, batches, everyday, latency, quality, tensors):
+    for module in (amounts, batches, everyday, latency, quality, tensors, trees):
         for name, cls in vars(module).items():
             is_suite = isinstance(cls, type) and any(n.startswith(KINDS) for n in dir(cls))
             if is_suite and not name.startswith("_"):
@@ -48,6 +49,7 @@ def main():
     compare.main([*compare.GROUPS, "import", "exports"])
     compare.main(["shapes", "--only", "count", "decide", "LDA"])
     sweep.main(["--cases", "14"])
+    tree_races.main(["hotel"])
     boosting.main(["churn"])
     boosting.growth()
 

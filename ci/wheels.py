@@ -22,6 +22,8 @@ LOWEST = "--resolution=lowest-direct"
 USER_EXTRAS = sorted(set(PYPROJECT["project"]["optional-dependencies"]) - {"test", "lint", "bench"})
 # The oldest scikit-learn that the manual promises, and a pandas and pyarrow of its time.
 OLDEST_PEERS = ["scikit-learn==1.4.0", "pandas<3", "pyarrow<22"]
+# The oldest libraries whose models the manual promises to import.
+OLDEST_SOURCES = ["lightgbm==4.0.0", "xgboost-cpu==2.1.1", "catboost==1.2.2", "scikit-learn==1.4.2"]
 
 
 def repaired_wheel() -> Path:
@@ -93,6 +95,8 @@ def main(outside: Path) -> None:
     test_widely(with_oldest_dependencies(fresh("oldest", OLDEST_PYTHON), wheel))
     extras = with_oldest_extras(fresh("extras", OLDEST_PYTHON), wheel)
     extras.pytest("tests/test_floors.py", *sys.argv[1:])
+    extras.install(NO_COMPILING, *OLDEST_SOURCES, "numpy<2", "polars")
+    extras.pytest(*PARALLEL, *QUICK, "tests/importing", *sys.argv[1:])
     test_core(from_git_with_oldest_tools(fresh("git", OLDEST_PYTHON)))
 
 
