@@ -150,6 +150,20 @@ static void show_bytes(void) {
         b_store(bytes + i, cells);
     }
     for (int i = 0; i < 256; i++) show("b_answer", i, bytes[i]);
+    const uint8_t table[16] = {1, 2, 4, 8, 16, 32, 64, 127, 0, 3, 5, 9, 17, 33, 65, 85};
+    uint8_t low[256], leaves[256], picked[256];
+    for (int i = 0; i < 256; i++) low[i] = (uint8_t)(i * 7 % 16);
+    for (int i = 0; i < 256; i += BYTE_LANES) {
+        octets found = b_repeat(0x80808080u), values = b_load(bytes + i);
+        for (uint32_t s = 0; s < 255; s++) {
+            octets leaf = b_repeat((s * 3 / 4 ^ 128) * 0x01010101u);
+            found = b_split(found, leaf, values, b_repeat(s * 37 % 256 * 0x01010101u));
+        }
+        b_store(leaves + i, found);
+        b_store(picked + i, b_pick(b_repeat(0x10101010u), table, b_load(low + i), values));
+    }
+    for (int i = 0; i < 256; i++) show("b_split", i, leaves[i]);
+    for (int i = 0; i < 256; i++) show("b_pick", i, picked[i]);
 }
 
 int main(void) {

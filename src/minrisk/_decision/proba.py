@@ -243,6 +243,7 @@ def read_proba(
     `priors` and the true labels in `target` may name the classes where nothing else does.
     """
     clues = Clues(cost_for_call(cost), classes, positive, priors, target, trusts_target)
+    table: Table
     tensor = None
     if multilabel:
         table = tensor = _read_multilabel(proba, axis, clues, name)
