@@ -24,7 +24,9 @@ from ._kernels.threads import get_num_threads as get_num_threads
 from ._kernels.threads import num_threads as num_threads
 from ._kernels.threads import set_num_threads as set_num_threads
 from ._limits.allocation import allocate as allocate
+from ._limits.limit import ClassLimit as ClassLimit
 from ._limits.limit import Limit as Limit
+from ._limits.limit import Parity as Parity
 from ._limits.shadow_prices import shadow_prices as shadow_prices
 from ._models.base.rule_risk import Estimate as Estimate
 from ._models.boosted.model import BoostedBayes as BoostedBayes

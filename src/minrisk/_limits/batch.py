@@ -6,11 +6,11 @@ import numpy as np
 
 from .._inputs.messages import collecting
 from .._kernels.types import Array, Floats
-from .._libraries import IMPORT_LOCK
 from .allocation import fill
 from .assignment import cheapest_assignment
-from .caps import Cap, describe, usage_of
+from .caps import Cap, all_hold, describe, usage_of
 from .pricing import find_prices
+from .programme import solve_programme
 from .search import PriceSearch
 
 TIE_BREAK = 1e-7  # of a typical risk
@@ -26,7 +26,7 @@ def fill_under_limits(
         return choices
     every_row = np.ones(n_rows, bool)
     limits = limits + [
-        Cap(f"capacity[{actions.item(a)!r}]", count / n_rows, a, None, every_row, n_rows, count)
+        Cap(f"capacity[{actions.item(a)!r}]", count / n_rows, (a,), None, every_row, n_rows, count)
         for a, count in counts.items()
         if count < n_rows
     ]
@@ -34,7 +34,7 @@ def fill_under_limits(
     room = np.full(len(actions), n_rows)
     for limit in limits:
         if limit.is_plain and limit.true_class is None:
-            room[limit.action] = min(room[limit.action], limit.cap)
+            room[limit.actions[0]] = min(room[limit.actions[0]], limit.cap)
     exact = cheapest_assignment(risks, room) if room.sum() >= n_rows else 0
     if isinstance(exact, int):
         raise _conflict(limits)
@@ -46,12 +46,12 @@ def fill_under_limits(
 
 
 def _keeps(limits: list[Cap], choices: Array) -> bool:
-    return bool((usage_of(limits, choices) <= [limit.cap for limit in limits]).all())
+    return all_hold(limits, usage_of(limits, choices))
 
 
 def _by_prices(risks: Floats, proba: Floats, limits: list[Cap]) -> Array:
     """Prices cannot split rows that tie, so later rows pay a trifle more for a limited action."""
-    limited = np.unique([limit.action for limit in limits])
+    limited = np.unique([action for limit in limits for action in limit.actions])
     trifle = TIE_BREAK * (np.abs(risks[np.isfinite(risks)]).mean() or 1)
     risks = risks.copy()
     risks[:, limited] += trifle * np.outer(np.linspace(0, 1, len(risks)), limited + 1)
@@ -64,31 +64,10 @@ def _by_prices(risks: Floats, proba: Floats, limits: list[Cap]) -> Array:
 
 def _by_integer_programme(risks: Floats, limits: list[Cap]) -> Array:
     """Slower, but it finds decisions whenever there are any."""
-    with IMPORT_LOCK:
-        from scipy import sparse
-        from scipy.optimize import Bounds, LinearConstraint, milp
-
-    n_rows, n_actions = risks.shape
-    usage = sparse.lil_array((len(limits), risks.size))
-    for j, limit in enumerate(limits):
-        is_member = True if limit.groups is None else limit.groups == limit.group
-        rows = np.flatnonzero(limit.weights * is_member)
-        usage[j, rows * n_actions + limit.action] = limit.weights[rows]
-    one_each = sparse.kron(sparse.eye(n_rows), np.ones((1, n_actions)), format="csr")
-    is_allowed = np.isfinite(risks).ravel()
-    found = milp(
-        np.where(is_allowed, risks.ravel(), 0),
-        integrality=np.ones(risks.size, int),
-        bounds=Bounds(0, is_allowed.astype(float)),
-        constraints=[
-            LinearConstraint(one_each, 1, 1),
-            LinearConstraint(usage.tocsr(), ub=[limit.cap for limit in limits]),
-        ],
-        options={"mip_rel_gap": 1e-3},
-    )
-    if found.x is None:
+    found = solve_programme(risks, limits, is_whole=True)
+    if found is None:
         raise _conflict(limits)
-    choices: Array = found.x.reshape(risks.shape).argmax(axis=1)
+    choices: Array = found.argmax(axis=1)
     if not _keeps(limits, choices):  # they held only within the solver's tolerance
         raise _conflict(limits)
     return choices

@@ -3,6 +3,8 @@
 import math
 from bisect import bisect_left
 from collections.abc import Mapping
+from enum import Enum, auto
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,9 +16,19 @@ from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
 
+SHARE_ROUNDING = 1e-12  # 0.52 - 0.5 is more than 0.02
+
+
+class Kind(Enum):
+    """What a cap bounds, and so how its price is charged."""
+
+    SHARE = auto()  # Its weights and its price are never negative.
+    CLASS = auto()  # A row weighs its class, 0 or 1, less `fraction`, and the sum is at most 0.
+    PARITY = auto()  # Groups' shares differ by at most `fraction`. A price has either sign.
+
 
 class Cap(NamedTuple):
-    """The `weights` of the rows that get `action` may add up to `cap`, out of `total`.
+    """The `weights` of the rows that get one of `actions` may add up to `cap`, out of `total`.
 
     The caps of a limit by group follow each other and share their arrays. Each counts the rows
     whose code in `groups` is its `group`.
@@ -24,7 +36,7 @@ class Cap(NamedTuple):
 
     name: str
     fraction: float
-    action: int
+    actions: tuple[int, ...]
     true_class: int | None  # None for a share of all rows
     weights: Array  # booleans where rows simply count
     total: float
@@ -33,14 +45,30 @@ class Cap(NamedTuple):
     groups: Array | None = None
     group: int = 0
     unit: float = 1.0  # the weight that is as informative as one row among equals
+    kind: Kind = Kind.SHARE
+    masses: Array | None = None  # in a limit on a class, what each row weighs in any class
+    group_name: str = ""
+
+    @property
+    def title(self) -> str:
+        return self.name if self.groups is None else f"{self.name} in the group {self.group_name}"
 
     @property
     def is_plain(self) -> bool:
-        return self.sizes is None and self.groups is None
+        """Whether it bounds a share of rows for one action, with one price for them all."""
+        is_simple = self.kind is Kind.SHARE and len(self.actions) == 1
+        return is_simple and self.sizes is None and self.groups is None
+
+    def takes(self, choices: Array) -> Array:
+        """Whether each row gets one of the actions."""
+        taken: Array = choices == self.actions[0]
+        for action in self.actions[1:]:
+            taken |= choices == action
+        return taken
 
     def usage(self, choices: Array, rows: Array | slice = slice(None)) -> Floats:
         """For every group of this cap's limit, as far as the last that has one of these rows."""
-        taken, weights = choices == self.action, self.weights[rows]
+        taken, weights = self.takes(choices), self.weights[rows]
         if self.groups is not None:
             return np.bincount(self.groups[rows], weights * taken).astype(np.float64)
         if weights.dtype == bool:
@@ -57,9 +85,32 @@ def usage_of(limits: list[Cap], choices: Array, rows: Array | slice = slice(None
     return usage
 
 
+def spans_of(limits: list[Cap]) -> list[slice]:
+    """Where the caps of each limit are."""
+    firsts = [j for j, limit in enumerate(limits) if limit.group == 0]
+    return [slice(first, end) for first, end in pairwise([*firsts, len(limits)])]
+
+
+def gap_of(parity: list[Cap], usage: Floats) -> float:
+    """The greatest share of a group less the least."""
+    shares = [used / cap.total for cap, used in zip(parity, usage, strict=True) if cap.total]
+    return float(max(shares, default=0) - min(shares, default=0))
+
+
+def all_hold(limits: list[Cap], usage: Floats) -> bool:
+    for span in spans_of(limits):
+        first = limits[span.start]
+        is_parity = first.kind is Kind.PARITY
+        if is_parity and gap_of(limits[span], usage[span]) > first.fraction + SHARE_ROUNDING:
+            return False
+    return bool((usage <= [limit.cap for limit in limits]).all())
+
+
 def describe(limits: list[Cap]) -> str:
-    named = [f"{limit.name} = {limit.fraction:g}" for limit in limits[:6]]
-    return " and ".join(named if len(limits) <= 6 else [*named, f"{len(limits) - 6} more"])
+    """The limits by name. One from a dict, such as max_share[...], is shown with its value."""
+    names = (c.name if c.name.endswith(")") else f"{c.name} = {c.fraction:g}" for c in limits)
+    named = list(dict.fromkeys(names))
+    return " and ".join(named if len(named) <= 6 else [*named[:6], f"{len(named) - 6} more"])
 
 
 def read_limits(
@@ -82,7 +133,7 @@ def read_limits(
     limits, n_rows = [], len(proba)
     for key, name, share in shares:
         action = _position(key, costs.actions, "max_share", "actions")
-        limits.append(Cap(name, share, action, None, np.ones(n_rows, bool), n_rows, 0))
+        limits.append(Cap(name, share, (action,), None, np.ones(n_rows, bool), n_rows, 0))
     for key, name, rate in rates:
         if not isinstance(key, tuple) or len(key) != 2:
             raise TypeError(f"max_rate has the key {show(key)}, but needs (class, action)")
@@ -92,7 +143,7 @@ def read_limits(
         if rate > 0 and not weights.any():
             source = "proba gives it no probability" if truth is None else "y_true has no row of it"
             raise ValueError(f"{name} limits the class {show(key[0])}, but {source}")
-        limits.append(Cap(name, rate, action, k, weights, float(weights.sum()), 0))
+        limits.append(Cap(name, rate, (action,), k, weights, float(weights.sum()), 0))
     binding = with_caps([limit for limit in limits if 0 < limit.fraction < 1], confidence)
     return binding + [limit for limit in limits if limit.fraction == 0]
 
@@ -123,7 +174,7 @@ def with_units(limits: list[Cap], each: Floats, choices: Array) -> list[Cap]:
         sums = np.bincount(groups, weights * each**2, len(limits))
         return np.asarray(np.sqrt(sums / np.where(totals > 0, totals, 1)))
 
-    units = np.maximum(means(first.weights), means(first.weights * (choices == first.action)))
+    units = np.maximum(means(first.weights), means(first.weights * first.takes(choices)))
     return [limit._replace(unit=unit or 1.0) for limit, unit in zip(limits, units, strict=True)]
 
 
@@ -159,6 +210,10 @@ def _position(label: Any, known: Array, argument: str, noun: str) -> int:
 
 
 def _plain_cap(limit: Cap, is_whole: bool) -> float:
+    if limit.kind is Kind.CLASS:
+        return SHARE_ROUNDING / 100 * limit.total
+    if limit.kind is Kind.PARITY or limit.fraction == 1:
+        return 2 * limit.total  # out of reach, however the sum is rounded
     if not is_whole:
         return limit.fraction * limit.total * (1 - 1e-12)  # holds in any order of summing
     nearest = round(limit.fraction * limit.total)  # 0.29 * 100 falls short of 29
@@ -167,6 +222,8 @@ def _plain_cap(limit: Cap, is_whole: bool) -> float:
 
 def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> float:
     """The most rows that a rule at the very limit would be unlikely to show so few of."""
+    if limit.fraction in (0, 1):
+        return _plain_cap(limit, is_whole=False)
     with IMPORT_LOCK:
         from scipy.special import betaincc
 
@@ -179,7 +236,8 @@ def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> float:
     needed = np.ceil(math.log(chance) / math.log1p(-limit.fraction))
     rows = "rows" if limit.true_class is None else "rows of that class"
     found = f"there are {n:,}" if limit.unit == 1 else f"with sample_weight they are worth {n:,}"
+    named = describe([limit]) if limit.groups is None else limit.title
     raise ValueError(
-        f"too few rows for confidence={confidence:g}: {limit.name} = {limit.fraction:g} needs "
+        f"too few rows for confidence={confidence:g}: {named} needs "
         f"at least {needed:,.0f} {rows}, but {found}"
     )

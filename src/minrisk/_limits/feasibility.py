@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from .._kernels.types import Floats
-from .caps import Cap, describe
+from .._kernels.types import Array, Floats
+from .caps import Cap, Kind, describe, spans_of
+from .programme import solve_programme
 
 MOST_ORDERED_ACTIONS = 10
+MOST_PROGRAMME_CELLS = 60_000  # rows × actions, for a proof that takes seconds
 
 
 def refuse_impossible(
@@ -14,12 +16,60 @@ def refuse_impossible(
     has_fixed_cost &= all(limit.is_plain for limit in limits)
     _check_room([limit for limit in limits if limit.is_plain], risks)
     n_actions = risks.shape[1]
-    all_are_limited = len({limit.action for limit in limits}) == n_actions
+    all_are_limited = len({limit.actions[0] for limit in limits}) == n_actions
     has_bands = has_fixed_cost and proba.shape[1] == 2 and n_actions <= MOST_ORDERED_ACTIONS
     if all_are_limited and has_bands and not _bands_fit(limits, proba, n_actions):
         raise ValueError(
             f"the limits cannot all hold: no thresholds on the probability keep {describe(limits)}"
             ". Rows that tie cannot be split. Loosen a limit, or add an action that has none"
+        )
+
+
+def refuse_conflict(limits: list[Cap], risks: Floats) -> None:
+    """Name the limits that not even a coin could keep together, if there are any."""
+    if risks.size > MOST_PROGRAMME_CELLS:
+        return
+    allowed = np.where(np.isfinite(risks), 0, np.inf)
+    if solve_programme(allowed, limits, is_whole=False) is not None:
+        return
+    needed = limits
+    for span in spans_of(limits):
+        others = [limit for limit in needed if limit.name != limits[span.start].name]
+        if others and solve_programme(allowed, others, is_whole=False) is None:
+            needed = others
+    raise ValueError(
+        f"the limits cannot all hold: no decisions on these rows keep {describe(needed)}. Loosen "
+        "a limit, or add an action that has none"
+    )
+
+
+def refuse_emptied_action(limit: Cap, choices: Array, limits: list[Cap]) -> None:
+    """Refuse a limit on a class that holds because its action is gone. It is one of `limits`."""
+    if limit.masses is None or limit.masses[limit.takes(choices)].any():
+        return
+    others = [other for other in limits if other.name != limit.name]
+    beside = f", beside {describe(others)}," if others else ""
+    raise ValueError(
+        f"{limit.name}{beside} is kept only by giving the action to no row. Raise its share, or "
+        "forbid the action with a Limit of 0"
+    )
+
+
+def refuse_lone_row(caps: list[Cap], choices: Array, free_choices: Array) -> None:
+    """Refuse a parity in which a group of one row dragged all groups to a share of 0 or 1."""
+    first = caps[0]
+    if first.kind is not Kind.PARITY or first.groups is None:
+        return
+    lone = np.flatnonzero(np.bincount(first.groups, first.weights > 0) == 1)
+    if not len(lone):
+        return
+    share = round(first.usage(choices)[lone[0]] / caps[lone[0]].total)
+    free_share = first.usage(free_choices).sum() / first.weights.sum()
+    n_groups = sum(cap.total > 0 for cap in caps)
+    if n_groups > 1 and abs(share - free_share) > first.fraction:
+        raise ValueError(
+            f"{first.name} has only one row to count in the group {caps[lone[0]].group_name}, so "
+            f"every group's share would have to be near {share}. Merge the small groups"
         )
 
 
@@ -31,7 +81,9 @@ def _check_room(limits: list[Cap], risks: Floats) -> None:
     for k in {limit.true_class for limit in limits}:
         groups.append([limit for limit in limits if limit.true_class == k])
     for group in groups:
-        n_limited = is_allowed[list({limit.action for limit in group})].sum(axis=0, dtype=np.int32)
+        n_limited = is_allowed[list({limit.actions[0] for limit in group})].sum(
+            axis=0, dtype=np.int32
+        )
         stuck = float((group[0].weights * (n_limited == n_allowed)).sum())
         places = sum(limit.cap for limit in group)
         if stuck > places:
@@ -55,7 +107,7 @@ def _bands_fit(limits: list[Cap], proba: Floats, n_actions: int) -> bool:
         return min(
             int(below.searchsorted(below[start] + limit.cap * (1 + 1e-9), "right")) - 1
             for limit, below in zip(limits, used, strict=True)
-            if limit.action == action
+            if limit.actions == (action,)
         )
 
     reach = [0]

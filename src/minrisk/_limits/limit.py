@@ -1,13 +1,14 @@
-"""A cap on the share of rows that get an action."""
+"""The three kinds of limit that a policy can be given, as plain data."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from .._costs.expressions import Expression, col, columns_in, products_in
+from .._costs.expressions import Expression, col, columns_in
 from .._costs.table import CostTable, bound
 from .._inputs.arrays import read_number
 from .._inputs.categories import category_list
@@ -17,10 +18,8 @@ from .._inputs.picking import Picker, read_key
 from .._kernels.types import Array, Floats
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT
-from .caps import Cap
 
 ONE = Expression([(1.0, ())])
-MOST_GROUPS = 10_000
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,8 +27,9 @@ class Limit:
     """At most `share` of the rows may get `action`.
 
     Args:
-        action: One of the cost's actions.
-        share: From 0 to 1. A share of 0 forbids the action, on new rows too.
+        action: One of the cost's actions, or a list of those that count together.
+        share: From 0 to 1. A share of 0 forbids the action, on new rows too. With `per`, it may
+            be a dict with a share for each group.
         among: Count only the rows of this true class.
         weight: A column or an expression that is never negative, such as an amount. The share is
             then one of its total.
@@ -41,51 +41,186 @@ class Limit:
 
     __module__ = "minrisk"
     action: Any
-    share: float
+    share: float | Mapping[Any, float] = field(hash=False)
     among: Any = field(default=None, kw_only=True)
     weight: Any = field(default=None, kw_only=True)
     per: Any = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
-        read = {
-            "action": plain_label(self.action, "action"),
-            "share": read_number(self.share, "share", 0, 1),
-        }
-        if self.among is not None:
-            read["among"] = plain_label(self.among, "among")
-        if not (self.weight is None or isinstance(self.weight, Expression)):
-            read["weight"] = read_key(self.weight, "weight")
-        if self.per is not None:
-            keys = columns_in([self.per])
-            is_lone = len(keys) == 1 and products_in(self.per) == ((1, (keys[0],)),)
-            read["per"] = read_key(keys[0] if is_lone else self.per, "per")
-        vars(self).update(read)
+        vars(self).update(
+            action=_read_actions(self.action, "action"),
+            share=_read_shares(self.share, has_groups=self.per is not None),
+            among=None if self.among is None else plain_label(self.among, "among"),
+            weight=_read_weight(self.weight),
+            per=None if self.per is None else _read_column(self.per, "per"),
+        )
 
     def __repr__(self) -> str:
-        options = ((name, getattr(self, name)) for name in ("among", "weight", "per"))
-        given = "".join(f", {name}={show(value)}" for name, value in options if value is not None)
-        return f"Limit({show(self.action)}, {self.share:g}{given})"
+        return _written(self)
 
 
-def weight_of(limit: Limit) -> Expression:
+@dataclass(frozen=True, repr=False)
+class ClassLimit:
+    """At most `share` of the rows that get the action `among` may be of the class `label`.
+
+    Args:
+        label: One of the classes.
+        share: From 0 to 1. A share of 0 forbids the action wherever the class is possible.
+        among: One of the cost's actions, or a list of those that count together.
+        weight: A column or an expression that is never negative, such as an amount. The share is
+            then one of its total over the rows that get the action.
+
+    >>> minrisk.ClassLimit("bad", 0.12, among="approve")
+    ClassLimit('bad', 0.12, among='approve')
+    """
+
+    __module__ = "minrisk"
+    label: Any
+    share: float
+    among: Any = field(kw_only=True)
+    weight: Any = field(default=None, kw_only=True)
+    per: ClassVar[None] = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            label=plain_label(self.label, "label"),
+            share=read_number(self.share, "share", 0, 1),
+            among=_read_actions(self.among, "among"),
+            weight=_read_weight(self.weight),
+        )
+
+    def __repr__(self) -> str:
+        return _written(self)
+
+
+@dataclass(frozen=True, repr=False)
+class Parity:
+    """The shares of the groups of `by` that get `action` may differ by at most `within`.
+
+    The rule reads a row's group when it decides, which the law may forbid.
+
+    Args:
+        action: One of the cost's actions, or a list of those that count together.
+        by: The column of the groups.
+        within: The greatest share less the least, from 0 to 1.
+        among: Count only the rows of this true class, which is equal opportunity.
+
+    >>> minrisk.Parity("approve", "sex", 0.02, among="good")
+    Parity('approve', 'sex', 0.02, among='good')
+    """
+
+    __module__ = "minrisk"
+    action: Any
+    by: Any
+    within: float
+    among: Any = field(default=None, kw_only=True)
+    weight: ClassVar[None] = None
+
+    def __post_init__(self) -> None:
+        vars(self).update(
+            action=_read_actions(self.action, "action"),
+            by=_read_column(self.by, "by"),
+            within=read_number(self.within, "within", 0, 1),
+            among=None if self.among is None else plain_label(self.among, "among"),
+        )
+
+    @property
+    def per(self) -> Any:
+        """The column `by`, under the name that `Limit` has for its groups."""
+        return self.by
+
+    def __repr__(self) -> str:
+        return _written(self)
+
+
+AnyLimit: TypeAlias = Limit | ClassLimit | Parity
+
+
+def _read_actions(given: Any, argument: str) -> Any:
+    """One label, or a tuple of several."""
+    if not isinstance(given, list | tuple):
+        return plain_label(given, argument)
+    labels = tuple(dict.fromkeys(plain_label(label, argument) for label in given))
+    if not labels:
+        raise ValueError(f"{argument} lists no action")
+    return labels if len(labels) > 1 else labels[0]
+
+
+def _read_shares(given: Any, has_groups: bool) -> float | dict[Any, float]:
+    if not isinstance(given, Mapping):
+        return read_number(given, "share", 0, 1)
+    if not has_groups:
+        raise TypeError("share is a dict by group, so it needs per, the column of the groups")
+    shares = {}
+    for group, share in given.items():
+        key = group.item() if isinstance(group, np.generic) else group
+        shares[key] = read_number(share, f"share[{show(key)}]", 0, 1)
+    return shares
+
+
+def _read_weight(given: Any) -> Any:
+    return given if given is None or isinstance(given, Expression) else read_key(given, "weight")
+
+
+def _read_column(given: Any, argument: str) -> Any:
+    keys = columns_in([given])
+    is_lone = len(keys) == 1 and given == col(keys[0])
+    return read_key(keys[0] if is_lone else given, argument)
+
+
+def _written(limit: AnyLimit) -> str:
+    arguments = []
+    for entry in fields(limit):
+        value = getattr(limit, entry.name)
+        if entry.name in ("share", "within") and isinstance(value, float):
+            arguments.append(f"{value:g}")
+        elif value is not None:
+            is_actions = isinstance(value, tuple) and entry.name in ("action", "among")
+            text = repr(list(value)) if is_actions else show(value)
+            arguments.append(f"{entry.name}={text}" if entry.kw_only else text)
+    return f"{type(limit).__name__}({', '.join(arguments)})"
+
+
+def actions_of(limit: AnyLimit) -> list[Any]:
+    given = limit.among if isinstance(limit, ClassLimit) else limit.action
+    return list(given) if isinstance(given, tuple) else [given]
+
+
+def class_of(limit: AnyLimit) -> Any:
+    """The true class that it counts, or None."""
+    return limit.label if isinstance(limit, ClassLimit) else limit.among
+
+
+def is_ban(limit: AnyLimit) -> bool:
+    """Whether it forbids its actions, and so needs no price."""
+    return not isinstance(limit, Parity) and limit.share == 0
+
+
+def can_bind(limit: AnyLimit) -> bool:
+    """Whether it may need a price."""
+    return limit.within < 1 if isinstance(limit, Parity) else limit.share not in (0, 1)
+
+
+def weight_of(limit: AnyLimit) -> Expression:
     if limit.weight is None or isinstance(limit.weight, Expression):
         return ONE if limit.weight is None else limit.weight
     return col(limit.weight)
 
 
-def columns_of(limit: Limit) -> list[Any]:
+def columns_of(limit: AnyLimit) -> list[Any]:
     return columns_in([weight_of(limit)]) + ([] if limit.per is None else [limit.per])
 
 
-def place_limit(limit: Limit, costs: CostTable) -> tuple[int, int | None]:
-    """The positions of its action, and of its class if it has one."""
-    (action,) = positions_of([limit.action], costs.actions.tolist(), repr(limit), "actions")
-    if limit.among is None:
-        return action, None
-    return action, positions_of([limit.among], costs.classes.tolist(), repr(limit), "classes")[0]
+def place_limit(limit: AnyLimit, costs: CostTable) -> tuple[tuple[int, ...], int | None]:
+    """The positions of its actions, and of its class if it has one."""
+    places = positions_of(actions_of(limit), costs.actions.tolist(), repr(limit), "actions")
+    actions, label = tuple(sorted(places)), class_of(limit)
+    if label is None:
+        return actions, None
+    return actions, positions_of([label], costs.classes.tolist(), repr(limit), "classes")[0]
 
 
-def sizes_of(limit: Limit, X: Picker) -> Floats | None:
+def sizes_of(limit: AnyLimit, X: Picker) -> Floats | None:
     if limit.weight is None:
         return None
     sizes: Floats = bound(weight_of(limit), X)
@@ -116,45 +251,13 @@ def groups_of(X: Picker, j: int) -> tuple[Array, Array]:
     return renumbered.take(codes), groups
 
 
-class Population(NamedTuple):
-    """The rows that limits are counted on. `weights` are `counts` once priors are applied."""
+def _register(kind: type[AnyLimit], name: str) -> None:
+    def restored(state: dict[str, Any]) -> AnyLimit:
+        return kind(**{entry.name: state[entry.name] for entry in fields(kind)})
 
-    X: Picker
-    proba: Floats
-    truth: Array | None
-    counts: Array | None
-    weights: Array | None
+    register(kind, StoredType(name, lambda limit: {"format": FORMAT, **vars(limit)}, restored))
 
 
-def caps_of(limit: Limit, costs: CostTable, rows: Population) -> tuple[list[Cap], Array | None]:
-    """One for each group, with no bound set yet; and the groups. A row without one is in none."""
-    action, k = place_limit(limit, costs)
-    sizes, weights = sizes_of(limit, rows.X), np.ones(len(rows.proba), bool)
-    if k is not None:
-        weights = rows.proba[:, k].copy() if rows.truth is None else rows.truth == k
-    # Priors weigh all the rows of one true class alike.
-    for factor in (sizes, rows.weights if k is None or rows.truth is None else rows.counts):
-        weights = weights if factor is None else np.multiply(weights, factor, dtype=np.float64)
-    cap = Cap(repr(limit), limit.share, action, k, weights, float(weights.sum()), 0, sizes)
-    if limit.per is None:
-        return [cap], None
-    codes, groups = groups_of(rows.X, rows.X.find(limit.per, repr(limit)))
-    if rows.weights is not None:  # a group whose rows are all absent is absent too
-        kept = np.bincount(codes + 1, rows.weights, len(groups) + 1)[1:] > 0
-        codes = np.append(np.where(kept, kept.cumsum() - 1, -1), -1).take(codes)
-        groups = groups[kept]
-    if len(groups) > MOST_GROUPS:
-        raise ValueError(f"{limit!r} has {len(groups):,} groups, where the most is {MOST_GROUPS:,}")
-    cap = cap._replace(weights=weights * (codes >= 0), groups=np.maximum(codes, 0))
-    totals = np.bincount(np.maximum(codes, 0), cap.weights, len(groups)).tolist()
-    return [
-        cap._replace(name=f"{cap.name} in the group {show(group)}", total=totals[g], group=g)
-        for g, group in enumerate(groups.tolist())
-    ], groups
-
-
-def _restored(state: dict[str, Any]) -> Limit:
-    return Limit(**{entry.name: state[entry.name] for entry in fields(Limit)})
-
-
-register(Limit, StoredType("limit", lambda limit: {"format": FORMAT, **vars(limit)}, _restored))
+_register(Limit, "limit")
+_register(ClassLimit, "class_limit")
+_register(Parity, "parity")

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from .._inputs.messages import warn
 from .._kernels.types import Array, Floats
-from .caps import Cap, describe, usage_of
-from .feasibility import refuse_impossible
+from .caps import Cap, Kind, all_hold, describe, usage_of
+from .feasibility import refuse_conflict, refuse_impossible
 from .search import PriceSearch
 
 
@@ -21,16 +21,17 @@ def find_prices(
 
     `choose` gives the actions under a search's prices, by the very arithmetic that will decide.
     """
-    caps = [limit.cap for limit in limits]
-    if (usage_of(limits, choose(None)) <= caps).all():
+    if all_hold(limits, usage_of(limits, choose(None))):
         return None
     risks = get_risks()
     refuse_impossible(limits, risks, proba, has_fixed_cost)
     search = PriceSearch(risks, proba, limits, row_weights)
     for _ in search.attempts():
-        if ((usage := usage_of(limits, choose(search))) <= caps).all():
-            warn(_slack_notes(search, usage))
+        if all_hold(limits, usage := usage_of(limits, choose(search))):
+            warn(_slack_notes(search, usage) + search.coarse_group_notes())
             return search
+    if search.is_signed or any(len(limit.actions) > 1 for limit in limits):
+        refuse_conflict(limits, risks)
     raise ValueError(
         f"no prices were found that keep {describe(limits)}, though some may exist. Rows that tie "
         "cannot be split. Loosen a limit or its confidence, or add an action that has none"
@@ -41,7 +42,7 @@ def _slack_notes(search: PriceSearch, usage: Floats) -> list[str]:
     notes = []
     for j, (limit, used) in enumerate(zip(search.limits, usage, strict=True)):
         slack = limit.cap - used
-        if not search.prices[j] or slack < max(1, 1e-3 * limit.cap):
+        if limit.kind is not Kind.SHARE or not search.prices[j] or slack < max(1, 1e-3 * limit.cap):
             continue
         if search.edge(j).is_tied:
             cause = "rows that tie must get the same action"
@@ -51,7 +52,7 @@ def _slack_notes(search: PriceSearch, usage: Floats) -> list[str]:
             continue
         in_rows = f" of {slack:,.0f} of {limit.total:,.0f} rows" if limit.sizes is None else ""
         notes.append(
-            f"{limit.name} allows {limit.cap / limit.total:.4g}, but the prices use "
+            f"{limit.title} allows {limit.cap / limit.total:.4g}, but the prices use "
             f"{used / limit.total:.4g}, which leaves a slack{in_rows}: {cause}"
         )
     return notes

@@ -1,16 +1,16 @@
 """The search for prices that keep limits: one price at a time, then all along their trend."""
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
 from .._kernels.types import Array, Floats
 from .assignment import cheapest_assignment, separating_prices
-from .caps import Cap, describe, usage_of
+from .bands import Band, Shares, cheapest_band
+from .caps import SHARE_ROUNDING, Cap, Kind, describe, gap_of, spans_of, usage_of
+from .paths import HIGHEST_PRICE, Path, price_above, trace_path
 
-HIGHEST_PRICE = 1e280
 BALANCING_SWEEPS = 40
 RAISING_ROUNDS = 12
 RELAXING_ROUNDS = 20
@@ -18,6 +18,9 @@ MANY_ROWS = 50_000
 HOPELESS_ROWS = 50  # an excess of more that does not shrink is not a matter of single rows
 FEW_LIMITS = 4  # with more, moving one price at a time is slow to settle
 CLOSE_ENOUGH = 1e-4  # of a cap
+SETTLING_ROUNDS = 4
+WIDEST_MARGIN = 0.25  # as a share of the rows
+FAR_FROM_IDEAL = 0.02  # in the share at which a parity's groups meet
 
 
 class Edge(NamedTuple):
@@ -28,11 +31,23 @@ class Edge(NamedTuple):
     is_tied: bool = False
 
 
+class Settled(NamedTuple):
+    """Prices that keep the limits, with their mean risk and how they are charged."""
+
+    risk: float
+    prices: Floats
+    charged: dict[int, int | None]
+    rebates: dict[int, float]
+
+
 class PriceSearch:
-    """A cap's price is charged on its action, in its group, for its class or else for all classes.
+    """A cap's price is charged on its actions, in its group, for its class or else for all.
 
     With expected usage this climbs the dual of a linear programme. With usage counted from labels
     no such programme exists, so the search relies only on usage falling as its own price rises.
+
+    Terms may have either sign. A limit on a class charges P(class) less a rebate, so that it pays
+    for the rows that dilute the class. A parity charges some groups and pays others.
     """
 
     def __init__(
@@ -41,16 +56,22 @@ class PriceSearch:
         self.risks, self.proba, self.limits = np.ascontiguousarray(risks.T), proba, limits
         self.row_weights, self.row_sums = row_weights, proba @ np.ones(proba.shape[1])
         # The first cap of each limit stands for its groups in what they share.
-        self.firsts = [j for j, limit in enumerate(limits) if limit.group == 0]
+        self.spans = {span.start: span for span in spans_of(limits)}
+        self.firsts = list(self.spans)
         self.charged = {j: limits[j].true_class for j in self.firsts}
+        self.rebates = {j: limits[j].fraction for j in self.firsts if limits[j].kind is Kind.CLASS}
         self.exposures = {j: self._exposure(j) for j in self.firsts}
+        self.is_parity = np.array([limit.kind is Kind.PARITY for limit in limits])
+        self.is_signed = bool(self.rebates) or bool(self.is_parity.any())
+        self.joins_parities = False  # whether a parity's prices keep its siblings too
         self.members: list[Array | slice] = []
-        for first, end in pairwise([*self.firsts, len(limits)]):
+        for first, span in self.spans.items():
             if (groups := limits[first].groups) is None:
                 self.members.append(slice(None))
             else:
-                ends = np.bincount(groups, minlength=end - first).cumsum()
+                ends = np.bincount(groups, minlength=span.stop - first).cumsum()
                 self.members += np.split(np.argsort(groups, kind="stable"), ends[:-1])
+        # For a parity's groups, these become the usage that their prices were last set for.
         self.caps = np.array([limit.cap for limit in limits], float)
         self.prices = np.zeros(len(limits))
         self.rounding = 2.0**-48  # risks this close, relative to their size, count as tied
@@ -62,10 +83,16 @@ class PriceSearch:
     def _exposure(self, first: int) -> Floats:
         k, sizes = self.charged[first], self.limits[first].sizes
         chances = self.row_sums if k is None else self.proba[:, k].copy()
+        if self.rebates.get(first):
+            chances = chances - self.rebates[first]
+            chances[np.abs(chances) < SHARE_ROUNDING] = 0
         return chances if sizes is None else chances * sizes
 
     def attempts(self) -> Iterator[None]:
         """Stop at each set of prices that seems to keep the limits, for the caller to check."""
+        if self.is_signed:
+            yield from self._settled_attempts()
+            return
         if len(self.limits) > FEW_LIMITS and self._solve_exactly():
             yield
         self.balance()
@@ -81,14 +108,55 @@ class PriceSearch:
         self._follow(np.full(len(self.limits), 1e-6 * self.scale), lambda _, over: over.max() <= 0)
         yield
 
+    def _settled_attempts(self) -> Iterator[None]:
+        """With signed terms no price is safe for being high, so balanced ones are only nudged."""
+        self.rounding = 2.0**-40  # the terms of a risk may cancel
+        self.balance()
+        balanced, found = self.prices, self._settled()
+        if any(len(self._siblings(first)) > 1 for first in self.firsts):
+            # Equalised odds: where the best rule tosses a coin, balanced prices only level a group.
+            self.joins_parities = True
+            self._move(balanced)
+            found += self._settled()
+            self._move(np.zeros(len(self.limits)))
+            self.balance()
+            found += self._settled()
+        for _, prices, charged, rebates in sorted(found, key=lambda settled: settled.risk):
+            self.charged, self.rebates = charged, rebates
+            self.exposures = {j: self._exposure(j) for j in self.firsts}
+            self._move(np.zeros(len(self.limits)))
+            self._move(prices)
+            yield
+
+    def _settled(self) -> list[Settled]:
+        """Prices near the present ones that keep every limit, from a few tries."""
+        found: list[Settled] = []
+        for _ in range(SETTLING_ROUNDS):
+            if not self._settle():
+                break
+            risk = self._total_risk(self.prices)
+            found.append(Settled(risk, self.prices, dict(self.charged), dict(self.rebates)))
+            if not self._sweep(may_fall=True):
+                break
+        return found
+
+    def _settle(self) -> bool:
+        """Reset each broken limit with a margin, which grows until none breaks another."""
+        margin = 0.0
+        while margin < WIDEST_MARGIN:
+            if any(not self._sweep(may_fall=False, margin=margin) for _ in range(4)):
+                return True
+            margin = max(2 * margin, 0.5 / min(len(self.proba), MANY_ROWS))
+        return False
+
     def _solve_exactly(self) -> bool:
         """For limits on shares of all rows. False for others, or if the best rule splits a tie."""
         are_shares = all(limit.true_class is None and limit.is_plain for limit in self.limits)
         if self.row_weights is not None or not are_shares:
             return False
-        if len({limit.action for limit in self.limits}) < len(self.limits):
+        if len({limit.actions[0] for limit in self.limits}) < len(self.limits):
             return False
-        actions = [limit.action for limit in self.limits]
+        actions = [limit.actions[0] for limit in self.limits]
         risks = self.risks.T / self.row_sums[:, None]
         capacity = np.full(len(self.risks), len(risks))
         capacity[actions] = self.caps
@@ -108,7 +176,7 @@ class PriceSearch:
     def balance(self) -> None:
         """Move toward the prices at which each limit is either just met or free."""
         is_large = len(self.proba) > MANY_ROWS and len(self.limits) == len(self.firsts) > 1
-        if is_large:
+        if is_large and not self.is_signed:
             self._start_from_sample()
             self._refine_near_boundaries()
         previous, best, least, patience = None, self.prices, np.inf, 0
@@ -219,16 +287,36 @@ class PriceSearch:
     def _miss(self, prices: Floats) -> float:
         """How far the worst limit is from being met, or kept if it is free, relative to its cap."""
         excess = self._excess(self._choices(prices))
-        return float((np.where(prices > 0, np.abs(excess), excess) / (self.caps + 1)).max())
+        misses = np.where(prices != 0, np.abs(excess), excess)
+        sizes = self.caps + 1
+        for j in self.rebates:
+            sizes[j] += self.limits[j].fraction * self.limits[j].total
+        return float((misses / sizes).max())
 
-    def edge(self, j: int) -> Edge:
-        limit, members, others = self.limits[j], self.members[j], self.prices.copy()
-        exposure, others[j] = self.exposures[j - limit.group][members], 0
-        own = self._risk_of(limit.action, others, members)
+    def _contest(self, j: int, prices: Floats) -> tuple[Floats, Floats]:
+        """In a cap's rows, the least risk of its actions under `prices`, and that of the rest."""
+        actions, members = self.limits[j].actions, self.members[j]
+        own = self._risk_of(actions[0], prices, members)
+        for action in actions[1:]:
+            own = np.minimum(own, self._risk_of(action, prices, members))
         rival = np.full(len(own), np.inf)
         for action, risks in enumerate(self._priced):
-            if action != limit.action:
+            if action not in actions:
                 np.minimum(rival, risks[members], out=rival)
+        return own, rival
+
+    def _without(self, *caps: int | slice) -> Floats:
+        """The present prices, but 0 for these caps."""
+        prices = self.prices.copy()
+        for j in caps:
+            prices[j] = 0
+        return prices
+
+    def edge(self, j: int, margin: float = 0) -> Edge:
+        """For a cap on a share, which is first lowered by `margin` times its total."""
+        limit, members = self.limits[j], self.members[j]
+        exposure = self.exposures[j - limit.group][members]
+        own, rival = self._contest(j, self._without(j))
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             lead = rival - own
             blur = self.rounding * (np.abs(rival) + np.abs(own))
@@ -237,7 +325,8 @@ class PriceSearch:
             # Each row surely keeps the action below one price, and surely leaves above another.
             stays, leaves = (lead - blur) / exposure, (lead + blur) / exposure
         leaves[np.isnan(leaves)] = np.inf
-        low = _first_over_cap(leaves, limit.weights[members][rows], limit.cap)
+        cap = max(limit.cap - int(margin * limit.total), 0)
+        low = _first_over_cap(leaves, limit.weights[members][rows], cap)
         if low in (-np.inf, np.inf):
             return Edge(low, np.inf)
         above = stays[leaves > low]
@@ -247,42 +336,164 @@ class PriceSearch:
         n_tied = np.count_nonzero((leaves >= low * (1 - 1e-9)) & (leaves <= low))
         return Edge(low, high, bool(n_tied > 1))
 
-    def _sweep(self, may_fall: bool) -> bool:
-        """Set each price in turn, given the others. Whether any changed or none will do."""
+    def _sweep(self, may_fall: bool, margin: float = 0) -> bool:
+        """Set each price in turn, given the others. Whether any changed or none will do.
+
+        Without `may_fall`, only the prices of broken limits are set, with `margin` to spare.
+        """
         changed = False
-        for j in range(len(self.limits)):
-            low, high, _ = self.edge(j)
-            if low > HIGHEST_PRICE and self.charged[first := j - self.limits[j].group] is not None:
-                # A price on one class cannot move rows that give that class no probability.
-                owners = np.array([i - limit.group for i, limit in enumerate(self.limits)])
-                self._move(np.where(owners == first, 0, self.prices))
-                self.charged[first], changed = None, True
-                self.exposures[first] = self._exposure(first)
-                low, high, _ = self.edge(j)
-            price = self.prices[j]
-            if low < price and (price == 0 or not may_fall or (low >= 0 and price < high)):
-                continue
-            changed = True
-            if low <= HIGHEST_PRICE:
-                reach = max(low, 1e-6 * self.scale)
-                step = min((high - low) / 2, reach) if high < np.inf else 1e-6 * reach
-                prices = self.prices.copy()
-                prices[j] = max(low + step, np.nextafter(low, np.inf)) if low >= 0 else 0
-                self._move(prices)
+        for j, limit in enumerate(self.limits):
+            if limit.kind is Kind.SHARE:
+                changed |= self._price_share(j, may_fall, margin)
+            elif limit.kind is Kind.CLASS:
+                changed |= self._price_class(j, may_fall, margin)
+            elif limit.group == 0:
+                changed |= self._price_parity(j, may_fall, margin)
         return changed
+
+    def _price_share(self, j: int, may_fall: bool, margin: float) -> bool:
+        changed, (low, high, _) = False, self.edge(j)
+        if low > HIGHEST_PRICE and self.charged[first := j - self.limits[j].group] is not None:
+            # A price on one class cannot move rows that give that class no probability.
+            self._move(self._without(self.spans[first]))
+            self.charged[first], changed = None, True
+            self.exposures[first] = self._exposure(first)
+            low, high, _ = self.edge(j)
+        price = self.prices[j]
+        if low < price and (price == 0 or not may_fall or (low >= 0 and price < high)):
+            return changed
+        if margin and (tighter := self.edge(j, margin)).low <= HIGHEST_PRICE:
+            low, high, _ = tighter
+        if low <= HIGHEST_PRICE:
+            self._set(j, price_above(low, high, self.scale) if low >= 0 else 0)
+        return True
+
+    def _price_class(self, j: int, may_fall: bool, margin: float) -> bool:
+        """The least price that keeps a limit on a class. Labels make its usage rise and fall."""
+        limit, price = self.limits[j], self.prices[j]
+        if (price == 0 or not may_fall) and limit.usage(self.choices())[0] <= limit.cap:
+            return False
+        path = self._path(j, self._without(j))
+        usage = np.where(path.highs > (0 if may_fall else price), path.sums(limit.weights), np.inf)
+        for cap in (limit.cap - margin * limit.fraction * limit.total, limit.cap):
+            if usage.min() <= cap:
+                self._set(j, path.price_at(int(np.argmax(usage <= cap)), price, self.scale))
+                return not may_fall or bool(self.prices[j] != price)
+        if self.rebates[j]:
+            # The labels show that even the rows which earn the rebate have too much of the class.
+            self._set(j, 0)
+            self.rebates[j] = 0
+            self.exposures[j] = self._exposure(j)
+            self._price_class(j, may_fall, margin)
+        return True
+
+    def _price_parity(self, first: int, may_fall: bool, margin: float) -> bool:
+        """The prices of all its groups at once, which bring them into the cheapest band."""
+        span, before = self.spans[first], self.prices
+        if not may_fall:
+            gap = gap_of(self.limits[span], usage_of(self.limits[span], self.choices()))
+            if gap <= self.limits[first].fraction + SHARE_ROUNDING:
+                return False
+        paths, band = self._band(first, margin)
+        if band is None:
+            return True
+        prices, point = before.copy(), 0
+        for j, (path, chosen) in enumerate(zip(paths, band.points, strict=True), first):
+            prices[j] = path.price_at(chosen - point, before[j], self.scale)
+            point += len(path.lows)
+        self._move(prices)
+        self.caps[span] = usage_of(self.limits[span], self.choices())
+        return not may_fall or not np.array_equal(prices, before)
+
+    def _band(self, first: int, margin: float) -> tuple[list[Path], Band | None]:
+        """The path of each group of a parity, and the cheapest band on them."""
+        joined = self._siblings(first) if self.joins_parities else [first]
+        others = self._without(self.spans[first])
+        unpriced = self._without(*(self.spans[sibling] for sibling in joined))
+        paths, costs = [], []
+        shares: dict[int, list[Floats]] = {sibling: [] for sibling in joined}
+        for j in range(first, self.spans[first].stop):
+            path, members = self._path(j, others), self.members[j]
+            own, rival = self._contest(j, unpriced)
+            weights = 1 if self.row_weights is None else self.row_weights[members]
+            with np.errstate(invalid="ignore"):  # in rows that cannot switch, or have no share
+                costs.append(path.changes((own - rival) * weights))
+                for sibling in joined:
+                    cap = self.limits[sibling + j - first]
+                    shares[sibling].append(path.sums(cap.weights[members]) / cap.total)
+            paths.append(path)
+        groups = np.repeat(np.arange(len(paths)), [len(path.lows) for path in paths])
+
+        def band_with(margin: float) -> Band | None:
+            parities = []
+            for sibling, values in shares.items():
+                within = self.limits[sibling].fraction
+                width = max(within - margin, within / 2) + SHARE_ROUNDING / 2
+                parities.append(Shares(np.concatenate(values), width))
+            return cheapest_band(groups, np.concatenate(costs), parities)
+
+        return paths, band_with(margin) or (band_with(0) if margin else None)
+
+    def _siblings(self, first: int) -> list[int]:
+        """The parities on the same actions and groups as this one, which is among them."""
+        limit = self.limits[first]
+        return [
+            j
+            for j in self.firsts
+            if self.is_parity[j]
+            and self.limits[j].actions == limit.actions
+            and np.array_equal(np.asarray(self.limits[j].groups), np.asarray(limit.groups))
+        ]
+
+    def _path(self, j: int, others: Floats) -> Path:
+        members, (own, rival) = self.members[j], self._contest(j, others)
+        is_present = np.True_ if self.row_weights is None else self.row_weights[members] > 0
+        blur = self.rounding * (np.abs(rival) + np.abs(own))
+        exposure = self.exposures[j - self.limits[j].group][members]
+        return trace_path(rival - own, blur, exposure, np.asarray(is_present))
+
+    def coarse_group_notes(self) -> list[str]:
+        """Of the parities whose groups meet far from the cheapest share, for the sake of one."""
+        notes = []
+        for first, span in self.spans.items():
+            if self.is_parity[first] and self.prices[span].any() and not self.joins_parities:
+                paths, band = self._band(first, 0)
+                if band is not None and abs(band.low - band.ideal_low) > FAR_FROM_IDEAL:
+                    caps = zip(self.limits[span], paths, self.members[span], strict=True)
+                    steps = {
+                        cap.group_name: -np.diff(path.sums(cap.weights[rows])).min(initial=0)
+                        / cap.total
+                        for cap, path, rows in caps
+                        if cap.total
+                    }
+                    notes.append(
+                        f"{self.limits[first].name} holds at shares from {band.low:.3g}, where "
+                        f"{band.ideal_low:.3g} would cost less: groups such as "
+                        f"{max(steps, key=steps.__getitem__)} have too few rows, or too many that "
+                        "tie. Merge small groups, or raise within"
+                    )
+        return notes
+
+    def _set(self, j: int, price: float) -> None:
+        prices = self.prices.copy()
+        prices[j] = price
+        self._move(prices)
 
     def _follow(self, trend: Floats, is_far_enough: Callable[[Floats, Floats], bool]) -> None:
         """Move along `trend` to the first point whose excess usage is accepted, if there is one."""
-        trend = np.where((self.prices == 0) & (trend < 0), 0, trend)
+        trend = np.where((self.prices == 0) & ((trend < 0) | self.is_parity), 0, trend)
         if not trend.any():
             return
+        # No price passes through 0.
+        signs = np.where(self.prices < 0, -1, 1)
+        sizes, growth = signs * self.prices, signs * trend
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            room = np.where(trend < 0, -self.prices, HIGHEST_PRICE - self.prices) / trend
+            room = np.where(growth < 0, -sizes, HIGHEST_PRICE - sizes) / growth
         end = min(float(room[trend != 0].min()), 4.0**20)
 
         def prices_at(distance: float) -> Floats:
-            prices = np.maximum(self.prices + distance * trend, 0)
-            return np.where((trend < 0) & (distance >= room), 0, prices)
+            prices = signs * np.maximum(sizes + distance * growth, 0)
+            return np.where((growth < 0) & (distance >= room), 0, prices)
 
         near, far, before = 0.0, min(1.0, end), self._choices(self.prices)
         if is_far_enough(trend, excess := self._excess(before)):
@@ -292,7 +503,7 @@ class PriceSearch:
             if is_far_enough(trend, over := self._excess(after)):
                 break
             if far == end:
-                if not prices_at(far)[trend < 0].all():  # a price has fallen to nothing
+                if not prices_at(far)[growth < 0].all():  # a price has fallen to nothing
                     self._move(prices_at(far))
                 return
             near, far, before, excess = far, min(4 * far, end), after, over
@@ -316,14 +527,14 @@ class PriceSearch:
     def _move(self, prices: Floats) -> None:
         moved, self.prices = np.flatnonzero(prices != self.prices), prices
         rows = self.members[moved[0]] if len(moved) == 1 else slice(None)
-        for action in {self.limits[j].action for j in moved}:
+        for action in {action for j in moved for action in self.limits[j].actions}:
             self._priced[action, rows] = self._risk_of(action, prices, rows)
 
     def _risk_of(self, action: int, prices: Floats, rows: Array | slice = slice(None)) -> Floats:
         risks: Floats = self.risks[action, rows]
         for j, exposure in self.exposures.items():
             groups = self.limits[j].groups
-            if self.limits[j].action == action and (prices[j] or groups is not None):
+            if action in self.limits[j].actions and (prices[j] or groups is not None):
                 risks = risks + prices[j if groups is None else j + groups[rows]] * exposure[rows]
         return risks
 

@@ -66,7 +66,7 @@ def shadow_prices(
     forbidden = np.zeros((len(costs.classes), len(costs.actions)), bool)
     for limit in zeros:
         is_for_all = limit.true_class is None or forbids_outright(limit, matrix)
-        forbidden[slice(None) if is_for_all else limit.true_class, limit.action] = True
+        forbidden[slice(None) if is_for_all else limit.true_class, limit.actions[0]] = True
 
     def risks() -> Floats:
         return np.where((matrix > 0) @ forbidden, np.inf, given.risks()) if zeros else given.risks()
@@ -78,7 +78,7 @@ def shadow_prices(
         cells = np.where(forbidden, np.inf, 0)
         if search is not None:
             for j, k in search.charged.items():
-                cells[slice(None) if k is None else k, limits[j].action] += search.prices[j]
+                cells[slice(None) if k is None else k, limits[j].actions[0]] += search.prices[j]
         return Cost(cells, classes=costs.classes, actions=costs.actions)
 
     def choose(search: PriceSearch | None) -> Array:

@@ -13,7 +13,7 @@ from .._costs.cost import Cost, table_of
 from .._costs.table import CostTable
 from .._inputs.categories import find_categories
 from .._kernels.types import Array, Floats
-from .._limits.limit import Limit, place_limit
+from .._limits.limit import AnyLimit, Parity, is_ban, place_limit
 from .._models.columns.categorical import Categorical
 from .._rules.formula_source import FormulaSource
 from .._rules.inputs import PickedInputs
@@ -25,12 +25,14 @@ from .._steps import Calibration
 class LimitPrices(NamedTuple):
     """What a limit came to: a price, or one for each of `groups`.
 
-    With `is_flat`, the price is on every row rather than on P(among), which was 0 too often.
+    With `is_flat`, the price is on every row rather than on P(among), which was 0 too often. A
+    `ClassLimit` charges P(label) less `rebate`.
     """
 
     prices: Floats
     groups: Array | None = None
     is_flat: bool = False
+    rebate: float = 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +42,7 @@ class FittedPolicy:
     inputs: PickedInputs
     source: Source
     cost: Cost
-    limits: tuple[Limit, ...]
+    limits: tuple[AnyLimit, ...]
     priors: dict[Any, float] | None
     calibration: Calibration | None = None
     shift: Floats | None = None  # factors that move the probabilities to the priors
@@ -65,16 +67,17 @@ class FittedPolicy:
         readers = {key: self.categories[self.inputs.place_of(key)] for key in keys}
         return replace(self.with_bans(self.limits), prices=self._prices(), group_readers=readers)
 
-    def with_bans(self, limits: Collection[Limit]) -> Rule:
+    def with_bans(self, limits: Collection[AnyLimit]) -> Rule:
         """The rule without prices, in which those of these limits that are 0 forbid an action."""
         pairs = zip(self.limits, self.limit_prices, strict=False)
-        bans = {limit: found for limit, found in pairs if limit.share == 0 and limit in limits}
+        bans = {limit: found for limit, found in pairs if is_ban(limit) and limit in limits}
         if not bans:
             return self.unpriced
         constants = self.costs.matrix.copy()
         for limit, found in bans.items():
-            action, among = place_limit(limit, self.costs)
-            constants[slice(None) if among is None or found.is_flat else among, action] = np.inf
+            actions, among = place_limit(limit, self.costs)
+            classes = slice(None) if among is None or found.is_flat else among
+            constants[classes, list(actions)] = np.inf
         costs = replace(self.costs, constants=constants, after_zero_one=False)
         return replace(self.unpriced, costs=costs, bans=tuple(bans))
 
@@ -91,8 +94,8 @@ class FittedPolicy:
         """By place. Groups that the model lacks come after its own, where it knows no code."""
         axes = self.source.scoring.axes if isinstance(self.source, FormulaSource) else []
         found = {j: axis for j, axis in enumerate(axes) if isinstance(axis, Categorical)}
-        for limit, (_, groups, _) in zip(self.limits, self.limit_prices, strict=False):
-            if groups is None:
+        for limit, prices in zip(self.limits, self.limit_prices, strict=False):
+            if (groups := prices.groups) is None:
                 continue
             place = self.inputs.place_of(limit.per)
             known = found.setdefault(place, Categorical(groups))
@@ -103,15 +106,28 @@ class FittedPolicy:
 
     def _prices(self) -> tuple[Price, ...]:
         prices = []
-        for limit, (amounts, groups, is_flat) in zip(self.limits, self.limit_prices, strict=False):
-            if limit.share == 0:
+        for limit, found in zip(self.limits, self.limit_prices, strict=False):
+            if is_ban(limit):
                 continue
-            action, among = place_limit(limit, self.costs)
-            if groups is not None:
-                reader = self.categories[self.inputs.place_of(limit.per)]
-                by_code = np.full(len(reader.points) + 1, np.nan)
-                # Groups that differ only beyond float32 can be one category of the model.
-                np.fmax.at(by_code, find_categories(groups, reader.points), amounts)
-                amounts = by_code
-            prices.append(Price(limit, action, None if is_flat else among, amounts))
+            actions, among = place_limit(limit, self.costs)
+            amounts = self._by_code(limit, found)
+            if isinstance(limit, Parity):
+                # A new group is neither charged nor paid. The NaN that reports it would cost it
+                # the highest amount, and so stands in a price of its own that is 0.
+                prices.append(Price(limit, actions[0], None, np.abs(amounts) * 0))
+                amounts = np.nan_to_num(amounts)
+            for action in actions:
+                prices.append(Price(limit, action, None if found.is_flat else among, amounts))
+                if found.rebate:
+                    prices.append(Price(limit, action, None, -found.rebate * amounts))
         return tuple(prices)
+
+    def _by_code(self, limit: AnyLimit, found: LimitPrices) -> Floats:
+        """The prices in the order of the codes of the limit's column, if it has groups."""
+        if found.groups is None:
+            return found.prices
+        reader = self.categories[self.inputs.place_of(limit.per)]
+        by_code = np.full(len(reader.points) + 1, np.nan)
+        # Groups that differ only beyond float32 can be one category of the model.
+        np.fmax.at(by_code, find_categories(found.groups, reader.points), found.prices)
+        return by_code

@@ -16,7 +16,8 @@ from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
-from .._limits.limit import Population
+from .._limits.counting import Population
+from .._limits.limit import class_of
 from .._models.agreement import CLEAR, IF_WEIGHTED, Labelled, backwards_class, far_from_shares
 from .._rules.run import read_source, run
 from .._rules.sources import SourceRows
@@ -68,7 +69,7 @@ def learn(
         if truth is None:
             raise ValueError("calibration needs y, the class of each row")
         pricing_rows = rows
-        counts_classes = any(limit.among is not None for limit in bare.limits)
+        counts_classes = any(class_of(limit) is not None for limit in bare.limits)
         if method == "isotonic" and params["confidence"] is not None and counts_classes:
             # Its steps follow the labels so closely that the same rows would understate a rate.
             rows, pricing_rows = _halves(rows, truth)

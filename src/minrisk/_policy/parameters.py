@@ -8,7 +8,7 @@ from .._costs.table import CostTable
 from .._decision.priors import plain_priors, read_priors
 from .._inputs.messages import show, show_all
 from .._limits.caps import read_confidence
-from .._limits.limit import Limit, columns_of, place_limit
+from .._limits.limit import AnyLimit, Limit, can_bind, columns_of, is_ban, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
 from .._rules.inputs import Inputs, PickedInputs
 from .._rules.sources import ClassifierSource, ColumnSource, Source
@@ -78,18 +78,25 @@ def _laid_out(cost: Cost, source: Source) -> CostTable:
         ) from None
 
 
-def _read_limits(given: Any) -> tuple[Limit, ...]:
-    limits = [given] if isinstance(given, Limit) else given or ()
-    if not (isinstance(limits, list | tuple) and all(isinstance(limit, Limit) for limit in limits)):
-        raise TypeError(f"limits must be a list of Limit, not {show(limits)}")
+def _read_limits(given: Any) -> tuple[AnyLimit, ...]:
+    limits = [given] if isinstance(given, AnyLimit) else given or ()
+    if not (isinstance(limits, list | tuple) and all(isinstance(x, AnyLimit) for x in limits)):
+        raise TypeError(f"limits must be a list of Limit, ClassLimit or Parity, not {show(limits)}")
     return tuple(limits)
 
 
-def _check_can_bound(limits: tuple[Limit, ...], has_priors: bool) -> None:
+def _check_can_bound(limits: tuple[AnyLimit, ...], has_priors: bool) -> None:
     """Refuse `confidence` for a limit whose share is not that of a count of rows."""
     for limit in limits:
+        if not isinstance(limit, Limit):
+            if can_bind(limit):
+                raise ValueError(
+                    f"confidence cannot be given for {limit!r}: its binomial bound holds only for "
+                    "a Limit. Leave confidence out, and tighten the limits by a margin of your own"
+                )
+            continue
         is_reweighed = has_priors and limit.among is None
-        if limit.share > 0 and (limit.weight is not None or is_reweighed):
+        if not is_ban(limit) and (limit.weight is not None or is_reweighed):
             cause = "priors, unless it has among" if limit.weight is None else "a weight"
             raise ValueError(
                 f"confidence cannot be given for {limit!r}: its binomial bound does not hold "

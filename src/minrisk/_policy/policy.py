@@ -24,7 +24,9 @@ from .._inputs.weights import read_row_weights
 from .._kernels import prediction
 from .._kernels.types import Array
 from .._limits.allocation import read_capacity
-from .._limits.limit import Population
+from .._limits.counting import Population
+from .._limits.limit import Parity, is_ban
+from .._limits.paths import HIGHEST_PRICE
 from .._models.imported import ImportedModel, declared_order
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
@@ -56,7 +58,7 @@ class Policy(Decider):
         cost: A `Cost`, or what `Cost` takes, with `col` for what differs by row. None is the cost
             of a minrisk model as the source, and else 0-1 cost.
         features: The columns for the classifier. By default those that it names, else all.
-        limits: A list of `Limit`, each of which gets a price.
+        limits: A list of `Limit`, `ClassLimit` and `Parity`, each of which gets a price.
         confidence: Tighten the limits so that they all hold on new rows with this probability.
         calibration: "logistic", or for two classes "isotonic", repairs the probabilities. "check"
             never changes them, but refuses a source that is clearly off. None trusts the source.
@@ -206,6 +208,7 @@ class Policy(Decider):
             report,
             limits=reached,
             _limit_names=tuple(map(repr, fitted.limits)),
+            _parities=tuple(repr(limit) for limit in fitted.limits if isinstance(limit, Parity)),
             _cost_cells=cells_to_show(fitted.costs),
         )
 
@@ -280,10 +283,10 @@ class Policy(Decider):
 
     @property
     def prices_(self) -> list[Any]:
-        """For each limit a float, or with `per` a dict by group. That of a limit of 0 is inf."""
+        """For each limit a float, or with groups a dict by group. That of a share of 0 is inf."""
         fitted, found = self._require_fit(), []
-        for limit, (amounts, groups, _) in zip(fitted.limits, fitted.limit_prices, strict=True):
-            prices = amounts.tolist() if limit.share else [np.inf] * len(amounts)
+        for limit, (amounts, groups, *_) in zip(fitted.limits, fitted.limit_prices, strict=True):
+            prices = np.where(is_ban(limit) | (amounts >= HIGHEST_PRICE), np.inf, amounts).tolist()
             found.append(
                 prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
             )

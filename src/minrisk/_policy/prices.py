@@ -15,8 +15,11 @@ from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.allocation import fill
 from .._limits.batch import fill_under_limits
-from .._limits.caps import Cap, forbids_outright, usage_of, with_caps, with_units
-from .._limits.limit import Limit, Population, caps_of, groups_of, place_limit
+from .._limits.caps import Cap, Kind, forbids_outright, spans_of, with_caps, with_units
+from .._limits.counting import Population, caps_of, check_has_groups, check_has_shares, shares_of
+from .._limits.feasibility import refuse_emptied_action, refuse_lone_row
+from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_limit
+from .._limits.paths import HIGHEST_PRICE
 from .._limits.pricing import find_prices
 from .._limits.search import PriceSearch
 from .._rules.run import read_source, run
@@ -33,18 +36,19 @@ def priced(
 ) -> FittedPolicy:
     """The policy with prices that keep its limits. `given` is what the source read."""
     found = [caps_of(limit, fitted.costs, rows) for limit in fitted.limits]
-    for limit, (caps, _) in zip(fitted.limits, found, strict=True):
+    for limit, (caps, groups) in zip(fitted.limits, found, strict=True):
         _check_countable(limit, caps, rows, confidence)
+        check_has_groups(limit, groups)
     unpriced = [
         LimitPrices(
-            np.zeros(len(caps)),
+            np.array([HIGHEST_PRICE * (can_bind(limit) and cap.fraction == 0) for cap in caps]),
             groups,
-            limit.share == 0 and bool(caps) and forbids_outright(caps[0], rows.proba),
+            is_ban(limit) and bool(caps) and forbids_outright(caps[0], rows.proba),
         )
         for limit, (caps, groups) in zip(fitted.limits, found, strict=True)
     ]
     fitted = replace(fitted, limit_prices=tuple(unpriced))
-    binding = {i: found[i][0] for i, limit in enumerate(fitted.limits) if 0 < limit.share < 1}
+    binding = {i: found[i][0] for i, limit in enumerate(fitted.limits) if can_bind(limit)}
     is_uneven = (weights.importance[weights.repeats > 0] != 1).any()
     if confidence is not None and is_uneven:
         # How precise a weighted share is depends on the weights of the rows that make it up.
@@ -52,22 +56,30 @@ def priced(
             choices = _choices(_searched(fitted, binding, rows, given, None), rows, given)
         each = weights.effective() / np.where(weights.repeats > 0, weights.repeats, 1)
         binding = {i: with_units(caps, each, choices) for i, caps in binding.items()}
-    return _searched(fitted, binding, rows, given, confidence)
+    result = _searched(fitted, binding, rows, given, confidence)
+    for i, caps in binding.items():
+        if not isinstance(fitted.limits[i], Limit) and result.limit_prices[i].prices.any():
+            choices = _choices(result, rows, given)
+            refuse_emptied_action(caps[0], choices, [own[0] for own in binding.values()])
+            refuse_lone_row(caps, choices, _choices(fitted, rows, given))
+    return result
 
 
 def _check_countable(
-    limit: Limit, caps: list[Cap], rows: Population, confidence: float | None
+    limit: AnyLimit, caps: list[Cap], rows: Population, confidence: float | None
 ) -> None:
-    if limit.share == 0:
+    if is_ban(limit):
         return
     _check_groups(limit, rows)
+    check_has_shares(caps)
     if not any(cap.total for cap in caps):
         raise ValueError(f"{limit!r} has no rows to count, or none with any weight")
-    if confidence is not None and limit.among is not None and rows.truth is None:
+    counts_class = isinstance(limit, Limit) and limit.among is not None
+    if confidence is not None and counts_class and rows.truth is None:
         raise ValueError(f"{limit!r} with confidence needs y, to count the class's rows")
 
 
-def _check_groups(limit: Limit, rows: Population) -> None:
+def _check_groups(limit: AnyLimit, rows: Population) -> None:
     if limit.per is None:
         return
     j = rows.X.find(limit.per)
@@ -105,20 +117,33 @@ def _searched(
         if search is not None:
             for i, (first, end) in spans.items():
                 is_flat = search.charged[first] != caps[first].true_class
-                limit_prices[i] = LimitPrices(
-                    search.prices[first:end] / scales[i], limit_prices[i].groups, is_flat
-                )
+                unpriced, rebate = limit_prices[i], search.rebates.get(first, 0.0)
+                prices = search.prices[first:end] / scales[i]
+                prices = np.where(unpriced.prices > 0, unpriced.prices, prices)  # shares of 0
+                limit_prices[i] = LimitPrices(prices, unpriced.groups, is_flat, rebate)
         return replace(fitted, limit_prices=tuple(limit_prices))
 
     def choose(search: PriceSearch | None) -> Array:
         return _choices(with_prices(search), rows, given)
 
     def risks() -> Floats:
-        return run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
+        found = run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
+        for cap in caps:
+            if cap.fraction == 0 and cap.kind is Kind.SHARE:
+                found[np.ix_(_charged_rows(cap, rows), cap.actions)] = np.inf
+        return found
 
     return with_prices(
         find_prices(caps, rows.proba, risks, choose, not fitted.costs.vectors, rows.weights)
     )
+
+
+def _charged_rows(cap: Cap, rows: Population) -> Array:
+    """Whether each row pays any of the price of one group's cap."""
+    is_charged: Array = np.asarray(cap.groups) == cap.group
+    if cap.true_class is not None:
+        is_charged &= rows.proba[:, cap.true_class] > 0
+    return is_charged if cap.sizes is None else is_charged & (cap.sizes > 0)
 
 
 def _in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
@@ -134,13 +159,16 @@ def _in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
 def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     """Decisions that keep the counts, and on these rows every limit that no count replaces."""
 
-    def is_replaced(limit: Limit) -> bool:
+    def is_replaced(limit: AnyLimit) -> bool:
+        if not isinstance(limit, Limit):
+            return False
+        actions = place_limit(limit, fitted.costs)[0]
         is_plain = limit.among is None and limit.weight is None and limit.per is None
-        return is_plain and place_limit(limit, fitted.costs)[0] in counts
+        return is_plain and len(actions) == 1 and actions[0] in counts
 
-    kept = [limit for limit in fitted.limits if limit.share < 1 and not is_replaced(limit)]
+    kept = [limit for limit in fitted.limits if not is_replaced(limit)]
     actions, rule = fitted.costs.actions, fitted.with_bans(kept)
-    binding = [limit for limit in kept if limit.share > 0]
+    binding = [limit for limit in kept if can_bind(limit)]
     with one_warning():
         given = read_source(rule, X)
         risks = run(rule, X, prediction.RISKS, given=given)
@@ -150,10 +178,14 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     rows, caps = Population(fitted.inputs.picker(X), proba, None, None, None), []
     for limit in binding:
         _check_groups(limit, rows)
-        own = with_caps(caps_of(limit, fitted.costs, rows)[0], None)
+        own = caps_of(limit, fitted.costs, rows)[0]
+        check_has_shares(own)
         if any(cap.total for cap in own):
-            caps += _in_row_units(own)[0]
-    return actions.take(fill_under_limits(risks, proba, counts, caps, actions))
+            caps += _in_row_units(with_caps(own, None))[0]
+    choices = fill_under_limits(risks, proba, counts, caps, actions)
+    for span in spans_of(caps):
+        refuse_lone_row(caps[span], choices, risks.argmin(axis=1))
+    return actions.take(choices)
 
 
 def shares_reached(fitted: FittedPolicy, rows: Population, choices: Array) -> list[Any]:
@@ -161,8 +193,7 @@ def shares_reached(fitted: FittedPolicy, rows: Population, choices: Array) -> li
     reached: list[Any] = []
     for limit in fitted.limits:
         caps, groups = caps_of(limit, fitted.costs, rows)
-        with np.errstate(invalid="ignore"):
-            shares = (usage_of(caps, choices) / [cap.total for cap in caps]).tolist()
+        shares = shares_of(caps, choices)
         reached.append(
             shares[0] if groups is None else dict(zip(groups.tolist(), shares, strict=True))
         )

@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from .._inputs.arrays import read_whole_number
+from .._inputs.arrays import read_number, read_whole_number
 from .._inputs.columns import Content
+from .._limits.limit import Parity
 from .._models.columns.categorical import Categorical
 from .._models.columns.family import stored_axis
 from .._rules.rule import check_builds
@@ -48,10 +49,10 @@ def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any
             axis = {"kind": Categorical.kind, "points": stored["groups"]}
             content: Content = "text" if stored["groups"].dtype == object else "number"
             groups = stored_axis(axis, content).points
-        prices = stored_floats(
-            stored["prices"], "prices", (1 if groups is None else len(groups),), True
-        )
-        limit_prices.append(LimitPrices(prices, groups, bool(stored["is_flat"])))
+        shape = (1 if groups is None else len(groups),)
+        prices = stored_floats(stored["prices"], "prices", shape, not isinstance(limit, Parity))
+        rebate = read_number(stored.get("rebate", 0), "its rebate", 0, 1)
+        limit_prices.append(LimitPrices(prices, groups, bool(stored["is_flat"]), rebate))
     fitted = replace(bare, calibration=calibration, shift=shift, limit_prices=tuple(limit_prices))
     fitted = replace(fitted, checks_row_order=bool(state["checks_row_order"]))
     check_builds(fitted.priced)

@@ -75,6 +75,7 @@ class Report(Printable):
     _is_weighted: bool = False
     _diagnostics: Sequence[Sequence[Any]] = ()
     _limit_names: tuple[str, ...] = ()
+    _parities: tuple[str, ...] = ()
     _constant_action: Any = None
     _misfit: tuple[int, float, float, float] | None = None
 
@@ -133,7 +134,10 @@ class Report(Printable):
     def _reached(self) -> list[list[Any]]:
         reached: list[list[Any]] = []
         for name, share in zip(self._limit_names, self.limits or (), strict=True):
-            if isinstance(share, dict):
+            if name in self._parities:
+                shares = [value for value in share.values() if value == value] or [np.nan]
+                name, share = f"{name}, the gap", max(shares) - min(shares)
+            elif isinstance(share, dict):
                 counted = {group: value for group, value in share.items() if value == value}
                 group = max(counted, key=counted.__getitem__, default=None)
                 name, share = f"{name}, at most in {cell_text(group)}", counted.get(group, np.nan)

@@ -9,6 +9,7 @@ from .._display import Printable, Sheet
 from .._inputs.columns import Content
 from .._kernels import prediction
 from .._kernels.types import Array
+from .._limits.limit import actions_of
 from .._models.base.binned import Binned
 from .._models.base.generative import Generative
 from .._models.base.view import view_of
@@ -103,7 +104,8 @@ def _working(rule: Rule, unpriced: Rule, rows: Array) -> list[tuple[str, Array]]
     proba, risks = run(rule, rows, prediction.PROBA), run(unpriced, rows, prediction.RISKS)
     columns = [(f"P({label}|x)", proba[:, k]) for k, label in enumerate(rule.classes)]
     columns += [(f"R({action}|x)", risks[:, a]) for a, action in enumerate(rule.actions)]
-    limited = [limit.action for limit in (*rule.bans, *(price.limit for price in rule.prices))]
+    limits = [*rule.bans, *(price.limit for price in rule.prices)]
+    limited = [action for limit in limits for action in actions_of(limit)]
     if limited:
         priced = run(rule, rows, prediction.RISKS)
         for a, action in enumerate(rule.actions.tolist()):

@@ -13,7 +13,7 @@ from .._inputs.categories import ColumnReader
 from .._kernels import isa
 from .._kernels.baseline import ArrayCall, Pipeline
 from .._kernels.types import Array, Floats
-from .._limits.limit import Limit, weight_of
+from .._limits.limit import AnyLimit, weight_of
 from .._steps import Calibration, Charge, Isotonic, Logistic, Product
 from .formula_source import FormulaSource
 from .inputs import Inputs
@@ -24,10 +24,11 @@ class Price(NamedTuple):
     """What a limit adds to one action: its amount, times the limit's weight in the row.
 
     It is weighed by the probability of `true_class`, unless that is None. A limit with `per` has
-    an amount for each code of that column, and NaN where none is known.
+    an amount for each code of that column, and NaN where none is known. Amounts may be negative,
+    and one limit may have several prices.
     """
 
-    limit: Limit
+    limit: AnyLimit
     action: int
     true_class: int | None
     amounts: Floats
@@ -56,7 +57,7 @@ class Rule:
     calibration: Calibration | None = None
     shift: Floats | None = None
     prices: tuple[Price, ...] = ()
-    bans: tuple[Limit, ...] = ()
+    bans: tuple[AnyLimit, ...] = ()
     group_readers: Mapping[Any, ColumnReader] = field(default_factory=dict)
     # The short cut of `run` for small arrays, by their number of columns.
     array_calls: dict[int, ArrayCall | None] = field(default_factory=dict, init=False, repr=False)

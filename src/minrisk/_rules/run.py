@@ -15,7 +15,7 @@ from .._kernels import isa, prediction
 from .._kernels.baseline import ArrayCall, Fault, Rows
 from .._kernels.prediction import DECISIONS, LOG_JOINT, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats, KernelFault
-from .._limits.limit import groups_of, sizes_of
+from .._limits.limit import Parity, groups_of, sizes_of
 from .cell_answers import answer_by_cell
 from .rule import Rule
 from .scoring import Scoring
@@ -194,7 +194,8 @@ def _warn_of_new_groups(rule: Rule, X: Picker) -> None:
         is_new = np.isnan(price.amounts[find_categories(groups, known)])
         new = groups[is_new].tolist() + ([None] if codes.min() < 0 else [])
         if new:
+            charged = "no price" if isinstance(price.limit, Parity) else "the highest price"
             warn(
                 f"{X.place(j)} has groups that are new or missing: {show_all(new, 5)}. They get "
-                f"the highest price of {price.limit!r}, but the limit is not kept there"
+                f"{charged} of {price.limit!r}, but the limit is not kept there"
             )
