@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import minrisk
-from minrisk import Limit, Policy, col
+from minrisk import ClassLimit, Limit, Parity, Policy, col
 
 NAN, INF = np.nan, np.inf
 SOURCE = {"fraud": "p", "legit": None}
@@ -130,3 +130,22 @@ def test_a_limit_of_zero_forbids_its_action_on_new_rows(per, engine):
     policy = Policy(SOURCE, COST, limits=[Limit("block", 0, per=per)], calibration=None)
     rows = pa.table({"p": [1.0, 0.999, 0.0], "amount": [1e9] * 3, "region": ["west", "new", None]})
     assert engine.answers(policy.fit(pa.table(X), y), rows)[0] == ["review", "review", "approve"]
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [
+        [ClassLimit("fraud", 0.05, among="approve", weight="amount"), Parity("block", "shop", 0.01)],
+        [Parity(["review", "block"], "region", 0.005, among="legit")],
+        [Limit(["review", "block"], {"north": 0, "south": 0.2, "west": 1}, per="region")],
+    ],
+    ids=str,
+)
+def test_prices_of_either_sign(limits, agrees):
+    X, y = payments(2000)
+    table = pa.table(X)
+    policy = Policy(SOURCE, COST, limits=limits, calibration=None).fit(table, y)
+    rows, _ = payments(500, seed=1)
+    rows["region"][100:200], rows["shop"][150:250] = ["east", None] * 50, [7, None] * 50
+    assert (policy.predict(table) != Policy(SOURCE, COST).fit(table).predict(table)).any()
+    assert agrees(policy, rows) == []

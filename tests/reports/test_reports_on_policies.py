@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import minrisk
-from minrisk import LDA, Limit, MinRiskClassifier, NaiveBayes, Policy, col
+from minrisk import LDA, ClassLimit, Limit, MinRiskClassifier, NaiveBayes, Parity, Policy, col
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows that tie must get the same action")
 
@@ -48,6 +48,8 @@ SETTINGS = {
     "priors": {"priors": PRIORS},
     "price": {"limits": [Limit("review", 0.1)]},
     "price among": {"limits": [Limit("block", 0.01, among="legit")]},
+    "several actions": {"limits": [Limit(["review", "block"], 0.6)]},
+    "class limit": {"limits": [ClassLimit("legit", 0.1, among="block")]},
     "ban": {"limits": [Limit("review", 0)]},
     "logistic": {"calibration": "logistic", "priors": PRIORS},
     "isotonic": {"calibration": "isotonic", "limits": [Limit("review", 0.2)]},

@@ -1,4 +1,4 @@
-"""Proofs that no prices can keep a set of limits."""
+"""Refusals of limits that no prices can keep, or only with a rule that decides nothing."""
 
 import numpy as np
 
@@ -43,15 +43,19 @@ def refuse_conflict(limits: list[Cap], risks: Floats) -> None:
     )
 
 
-def refuse_emptied_action(limit: Cap, choices: Array, limits: list[Cap]) -> None:
-    """Refuse a limit on a class that holds because its action is gone. It is one of `limits`."""
-    if limit.masses is None or limit.masses[limit.takes(choices)].any():
+def refuse_trivial(limit: Cap, choices: Array, limits: list[Cap]) -> None:
+    """Refuse decisions that keep one of `limits` by making its action a constant."""
+    taken = limit.takes(choices)[slice(None) if limit.masses is None else limit.masses > 0]
+    if taken.any() and (limit.kind is Kind.CLASS or not taken.all()):
         return
     others = [other for other in limits if other.name != limit.name]
     beside = f", beside {describe(others)}," if others else ""
+    remedy = "Raise its share, or forbid the action with a Limit of 0"
+    if limit.kind is Kind.PARITY:
+        remedy = "Raise within, or merge groups that have few rows or many that tie"
     raise ValueError(
-        f"{limit.name}{beside} is kept only by giving the action to no row. Raise its share, or "
-        "forbid the action with a Limit of 0"
+        f"{limit.name}{beside} is kept only by giving the action to "
+        f"{'every' if taken.any() else 'no'} row. {remedy}"
     )
 
 

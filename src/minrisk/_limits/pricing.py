@@ -6,7 +6,10 @@ from .._inputs.messages import warn
 from .._kernels.types import Array, Floats
 from .caps import Cap, Kind, all_hold, describe, usage_of
 from .feasibility import refuse_conflict, refuse_impossible
+from .parities import coarse_group_notes
 from .search import PriceSearch
+
+SIGNED_SLACK = 0.02  # of the rows: what settling signed prices may leave unused in any fit
 
 
 def find_prices(
@@ -28,7 +31,7 @@ def find_prices(
     search = PriceSearch(risks, proba, limits, row_weights)
     for _ in search.attempts():
         if all_hold(limits, usage := usage_of(limits, choose(search))):
-            warn(_slack_notes(search, usage) + search.coarse_group_notes())
+            warn(_slack_notes(search, usage) + _parity_notes(search))
             return search
     if search.is_signed or any(len(limit.actions) > 1 for limit in limits):
         refuse_conflict(limits, risks)
@@ -44,6 +47,8 @@ def _slack_notes(search: PriceSearch, usage: Floats) -> list[str]:
         slack = limit.cap - used
         if limit.kind is not Kind.SHARE or not search.prices[j] or slack < max(1, 1e-3 * limit.cap):
             continue
+        if search.is_signed and slack < SIGNED_SLACK * limit.total:
+            continue
         if search.edge(j).is_tied:
             cause = "rows that tie must get the same action"
         elif search.is_overpriced(j, slack):
@@ -55,4 +60,12 @@ def _slack_notes(search: PriceSearch, usage: Floats) -> list[str]:
             f"{limit.title} allows {limit.cap / limit.total:.4g}, but the prices use "
             f"{used / limit.total:.4g}, which leaves a slack{in_rows}: {cause}"
         )
+    return notes
+
+
+def _parity_notes(search: PriceSearch) -> list[str]:
+    notes = []
+    for first, span in search.spans.items():
+        if search.is_parity[first] and search.prices[span].any() and not search.joins_parities:
+            notes += coarse_group_notes(search, first)
     return notes

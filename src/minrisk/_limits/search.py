@@ -7,9 +7,10 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .assignment import cheapest_assignment, separating_prices
-from .bands import Band, Shares, cheapest_band
-from .caps import SHARE_ROUNDING, Cap, Kind, describe, gap_of, spans_of, usage_of
-from .paths import HIGHEST_PRICE, Path, price_above, trace_path
+from .caps import SHARE_ROUNDING, Cap, Kind, describe, gap_of, usage_of
+from .parities import parity_prices, siblings_of
+from .paths import HIGHEST_PRICE, price_above
+from .priced_risks import PricedRisks
 
 BALANCING_SWEEPS = 40
 RAISING_ROUNDS = 12
@@ -20,7 +21,6 @@ FEW_LIMITS = 4  # with more, moving one price at a time is slow to settle
 CLOSE_ENOUGH = 1e-4  # of a cap
 SETTLING_ROUNDS = 4
 WIDEST_MARGIN = 0.25  # as a share of the rows
-FAR_FROM_IDEAL = 0.02  # in the share at which a parity's groups meet
 
 
 class Edge(NamedTuple):
@@ -40,53 +40,20 @@ class Settled(NamedTuple):
     rebates: dict[int, float]
 
 
-class PriceSearch:
-    """A cap's price is charged on its actions, in its group, for its class or else for all.
+class PriceSearch(PricedRisks):
+    """It sets one limit's prices at a time, given those of the others.
 
     With expected usage this climbs the dual of a linear programme. With usage counted from labels
-    no such programme exists, so the search relies only on usage falling as its own price rises.
-
-    Terms may have either sign. A limit on a class charges P(class) less a rebate, so that it pays
-    for the rows that dilute the class. A parity charges some groups and pays others.
+    no such programme exists, so the search goes by the usage that each price gives.
     """
 
     def __init__(
         self, risks: Floats, proba: Floats, limits: list[Cap], row_weights: Floats | None = None
     ) -> None:
-        self.risks, self.proba, self.limits = np.ascontiguousarray(risks.T), proba, limits
-        self.row_weights, self.row_sums = row_weights, proba @ np.ones(proba.shape[1])
-        # The first cap of each limit stands for its groups in what they share.
-        self.spans = {span.start: span for span in spans_of(limits)}
-        self.firsts = list(self.spans)
-        self.charged = {j: limits[j].true_class for j in self.firsts}
-        self.rebates = {j: limits[j].fraction for j in self.firsts if limits[j].kind is Kind.CLASS}
-        self.exposures = {j: self._exposure(j) for j in self.firsts}
-        self.is_parity = np.array([limit.kind is Kind.PARITY for limit in limits])
-        self.is_signed = bool(self.rebates) or bool(self.is_parity.any())
-        self.joins_parities = False  # whether a parity's prices keep its siblings too
-        self.members: list[Array | slice] = []
-        for first, span in self.spans.items():
-            if (groups := limits[first].groups) is None:
-                self.members.append(slice(None))
-            else:
-                ends = np.bincount(groups, minlength=span.stop - first).cumsum()
-                self.members += np.split(np.argsort(groups, kind="stable"), ends[:-1])
+        super().__init__(risks, proba, limits, row_weights)
         # For a parity's groups, these become the usage that their prices were last set for.
         self.caps = np.array([limit.cap for limit in limits], float)
-        self.prices = np.zeros(len(limits))
-        self.rounding = 2.0**-48  # risks this close, relative to their size, count as tied
-        sample = np.abs(risks[:: len(risks) // 1000 + 1])
-        sizes = sample[np.isfinite(sample) & (sample > 0)]
-        self.scale = float(np.median(sizes)) if sizes.size else 1.0
-        self._priced = self.risks.copy()
-
-    def _exposure(self, first: int) -> Floats:
-        k, sizes = self.charged[first], self.limits[first].sizes
-        chances = self.row_sums if k is None else self.proba[:, k].copy()
-        if self.rebates.get(first):
-            chances = chances - self.rebates[first]
-            chances[np.abs(chances) < SHARE_ROUNDING] = 0
-        return chances if sizes is None else chances * sizes
+        self.joins_parities = False  # whether a parity's prices keep its siblings too
 
     def attempts(self) -> Iterator[None]:
         """Stop at each set of prices that seems to keep the limits, for the caller to check."""
@@ -113,7 +80,7 @@ class PriceSearch:
         self.rounding = 2.0**-40  # the terms of a risk may cancel
         self.balance()
         balanced, found = self.prices, self._settled()
-        if any(len(self._siblings(first)) > 1 for first in self.firsts):
+        if any(len(siblings_of(self, first)) > 1 for first in self.firsts):
             # Equalised odds: where the best rule tosses a coin, balanced prices only level a group.
             self.joins_parities = True
             self._move(balanced)
@@ -175,7 +142,8 @@ class PriceSearch:
 
     def balance(self) -> None:
         """Move toward the prices at which each limit is either just met or free."""
-        is_large = len(self.proba) > MANY_ROWS and len(self.limits) == len(self.firsts) > 1
+        are_ungrouped = len(self.limits) == len(self.firsts) > 1
+        is_large = len(self.proba) > MANY_ROWS and (are_ungrouped or self.is_signed)
         if is_large and not self.is_signed:
             self._start_from_sample()
             self._refine_near_boundaries()
@@ -237,14 +205,6 @@ class PriceSearch:
             return False
         return not self.edge(j).is_tied
 
-    def choices(self) -> Array:
-        """The position of each row's action under the present prices."""
-        return self._choices(self.prices)
-
-    def _total_risk(self, prices: Floats) -> float:
-        risks = np.take_along_axis(self.risks, self._choices(prices)[None], axis=0)[0]
-        return float(np.average(risks, weights=self.row_weights))
-
     def _start_from_sample(self) -> None:
         rows = np.arange(0, len(self.proba), 13)
         totals = [float(limit.weights[rows].sum()) / limit.total for limit in self.limits]
@@ -293,30 +253,11 @@ class PriceSearch:
             sizes[j] += self.limits[j].fraction * self.limits[j].total
         return float((misses / sizes).max())
 
-    def _contest(self, j: int, prices: Floats) -> tuple[Floats, Floats]:
-        """In a cap's rows, the least risk of its actions under `prices`, and that of the rest."""
-        actions, members = self.limits[j].actions, self.members[j]
-        own = self._risk_of(actions[0], prices, members)
-        for action in actions[1:]:
-            own = np.minimum(own, self._risk_of(action, prices, members))
-        rival = np.full(len(own), np.inf)
-        for action, risks in enumerate(self._priced):
-            if action not in actions:
-                np.minimum(rival, risks[members], out=rival)
-        return own, rival
-
-    def _without(self, *caps: int | slice) -> Floats:
-        """The present prices, but 0 for these caps."""
-        prices = self.prices.copy()
-        for j in caps:
-            prices[j] = 0
-        return prices
-
     def edge(self, j: int, margin: float = 0) -> Edge:
         """For a cap on a share, which is first lowered by `margin` times its total."""
         limit, members = self.limits[j], self.members[j]
         exposure = self.exposures[j - limit.group][members]
-        own, rival = self._contest(j, self._without(j))
+        own, rival = self.contest(j, self.without(j))
         with np.errstate(invalid="ignore", divide="ignore", over="ignore"):
             lead = rival - own
             blur = self.rounding * (np.abs(rival) + np.abs(own))
@@ -355,7 +296,7 @@ class PriceSearch:
         changed, (low, high, _) = False, self.edge(j)
         if low > HIGHEST_PRICE and self.charged[first := j - self.limits[j].group] is not None:
             # A price on one class cannot move rows that give that class no probability.
-            self._move(self._without(self.spans[first]))
+            self._move(self.without(self.spans[first]))
             self.charged[first], changed = None, True
             self.exposures[first] = self._exposure(first)
             low, high, _ = self.edge(j)
@@ -373,7 +314,7 @@ class PriceSearch:
         limit, price = self.limits[j], self.prices[j]
         if (price == 0 or not may_fall) and limit.usage(self.choices())[0] <= limit.cap:
             return False
-        path = self._path(j, self._without(j))
+        path = self.path(j, self.without(j))
         usage = np.where(path.highs > (0 if may_fall else price), path.sums(limit.weights), np.inf)
         for cap in (limit.cap - margin * limit.fraction * limit.total, limit.cap):
             if usage.min() <= cap:
@@ -394,90 +335,13 @@ class PriceSearch:
             gap = gap_of(self.limits[span], usage_of(self.limits[span], self.choices()))
             if gap <= self.limits[first].fraction + SHARE_ROUNDING:
                 return False
-        paths, band = self._band(first, margin)
-        if band is None:
+        joined = siblings_of(self, first) if self.joins_parities else [first]
+        prices = parity_prices(self, first, joined, margin)
+        if prices is None:
             return True
-        prices, point = before.copy(), 0
-        for j, (path, chosen) in enumerate(zip(paths, band.points, strict=True), first):
-            prices[j] = path.price_at(chosen - point, before[j], self.scale)
-            point += len(path.lows)
         self._move(prices)
         self.caps[span] = usage_of(self.limits[span], self.choices())
         return not may_fall or not np.array_equal(prices, before)
-
-    def _band(self, first: int, margin: float) -> tuple[list[Path], Band | None]:
-        """The path of each group of a parity, and the cheapest band on them."""
-        joined = self._siblings(first) if self.joins_parities else [first]
-        others = self._without(self.spans[first])
-        unpriced = self._without(*(self.spans[sibling] for sibling in joined))
-        paths, costs = [], []
-        shares: dict[int, list[Floats]] = {sibling: [] for sibling in joined}
-        for j in range(first, self.spans[first].stop):
-            path, members = self._path(j, others), self.members[j]
-            own, rival = self._contest(j, unpriced)
-            weights = 1 if self.row_weights is None else self.row_weights[members]
-            with np.errstate(invalid="ignore"):  # in rows that cannot switch, or have no share
-                costs.append(path.changes((own - rival) * weights))
-                for sibling in joined:
-                    cap = self.limits[sibling + j - first]
-                    shares[sibling].append(path.sums(cap.weights[members]) / cap.total)
-            paths.append(path)
-        groups = np.repeat(np.arange(len(paths)), [len(path.lows) for path in paths])
-
-        def band_with(margin: float) -> Band | None:
-            parities = []
-            for sibling, values in shares.items():
-                within = self.limits[sibling].fraction
-                width = max(within - margin, within / 2) + SHARE_ROUNDING / 2
-                parities.append(Shares(np.concatenate(values), width))
-            return cheapest_band(groups, np.concatenate(costs), parities)
-
-        return paths, band_with(margin) or (band_with(0) if margin else None)
-
-    def _siblings(self, first: int) -> list[int]:
-        """The parities on the same actions and groups as this one, which is among them."""
-        limit = self.limits[first]
-        return [
-            j
-            for j in self.firsts
-            if self.is_parity[j]
-            and self.limits[j].actions == limit.actions
-            and np.array_equal(np.asarray(self.limits[j].groups), np.asarray(limit.groups))
-        ]
-
-    def _path(self, j: int, others: Floats) -> Path:
-        members, (own, rival) = self.members[j], self._contest(j, others)
-        is_present = np.True_ if self.row_weights is None else self.row_weights[members] > 0
-        blur = self.rounding * (np.abs(rival) + np.abs(own))
-        exposure = self.exposures[j - self.limits[j].group][members]
-        return trace_path(rival - own, blur, exposure, np.asarray(is_present))
-
-    def coarse_group_notes(self) -> list[str]:
-        """Of the parities whose groups meet far from the cheapest share, for the sake of one."""
-        notes = []
-        for first, span in self.spans.items():
-            if self.is_parity[first] and self.prices[span].any() and not self.joins_parities:
-                paths, band = self._band(first, 0)
-                if band is not None and abs(band.low - band.ideal_low) > FAR_FROM_IDEAL:
-                    caps = zip(self.limits[span], paths, self.members[span], strict=True)
-                    steps = {
-                        cap.group_name: -np.diff(path.sums(cap.weights[rows])).min(initial=0)
-                        / cap.total
-                        for cap, path, rows in caps
-                        if cap.total
-                    }
-                    notes.append(
-                        f"{self.limits[first].name} holds at shares from {band.low:.3g}, where "
-                        f"{band.ideal_low:.3g} would cost less: groups such as "
-                        f"{max(steps, key=steps.__getitem__)} have too few rows, or too many that "
-                        "tie. Merge small groups, or raise within"
-                    )
-        return notes
-
-    def _set(self, j: int, price: float) -> None:
-        prices = self.prices.copy()
-        prices[j] = price
-        self._move(prices)
 
     def _follow(self, trend: Floats, is_far_enough: Callable[[Floats, Floats], bool]) -> None:
         """Move along `trend` to the first point whose excess usage is accepted, if there is one."""
@@ -523,29 +387,6 @@ class PriceSearch:
             undecided = before != after
             rows, before, after = rows[undecided], before[undecided], after[undecided]
         self._move(prices_at(far))
-
-    def _move(self, prices: Floats) -> None:
-        moved, self.prices = np.flatnonzero(prices != self.prices), prices
-        rows = self.members[moved[0]] if len(moved) == 1 else slice(None)
-        for action in {action for j in moved for action in self.limits[j].actions}:
-            self._priced[action, rows] = self._risk_of(action, prices, rows)
-
-    def _risk_of(self, action: int, prices: Floats, rows: Array | slice = slice(None)) -> Floats:
-        risks: Floats = self.risks[action, rows]
-        for j, exposure in self.exposures.items():
-            groups = self.limits[j].groups
-            if action in self.limits[j].actions and (prices[j] or groups is not None):
-                risks = risks + prices[j if groups is None else j + groups[rows]] * exposure[rows]
-        return risks
-
-    def _choices(self, prices: Floats, rows: Array | slice = slice(None)) -> Array:
-        least = self._risk_of(0, prices, rows)
-        choices = np.zeros(len(least), np.min_scalar_type(len(self.risks)))
-        for action in range(1, len(self.risks)):
-            risks = self._risk_of(action, prices, rows)
-            np.maximum(choices, (risks < least) * choices.dtype.type(action), out=choices)
-            least = np.minimum(least, risks)
-        return choices
 
     def _excess(self, choices: Array, rows: Array | slice = slice(None)) -> Floats:
         excess: Floats = usage_of(self.limits, choices, rows) - self.caps

@@ -15,9 +15,18 @@ from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.allocation import fill
 from .._limits.batch import fill_under_limits
-from .._limits.caps import Cap, Kind, forbids_outright, spans_of, with_caps, with_units
+from .._limits.caps import (
+    Cap,
+    Kind,
+    all_hold,
+    forbids_outright,
+    spans_of,
+    usage_of,
+    with_caps,
+    with_units,
+)
 from .._limits.counting import Population, caps_of, check_has_groups, check_has_shares, shares_of
-from .._limits.feasibility import refuse_emptied_action, refuse_lone_row
+from .._limits.feasibility import refuse_lone_row, refuse_trivial
 from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_limit
 from .._limits.paths import HIGHEST_PRICE
 from .._limits.pricing import find_prices
@@ -57,12 +66,23 @@ def priced(
         each = weights.effective() / np.where(weights.repeats > 0, weights.repeats, 1)
         binding = {i: with_units(caps, each, choices) for i, caps in binding.items()}
     result = _searched(fitted, binding, rows, given, confidence)
-    for i, caps in binding.items():
-        if not isinstance(fitted.limits[i], Limit) and result.limit_prices[i].prices.any():
-            choices = _choices(result, rows, given)
-            refuse_emptied_action(caps[0], choices, [own[0] for own in binding.values()])
-            refuse_lone_row(caps, choices, _choices(fitted, rows, given))
+    if not all(isinstance(fitted.limits[i], Limit) for i in binding):
+        choices, free_choices = _choices(result, rows, given), _choices(fitted, rows, given)
+        _check_decides(result, binding, choices, free_choices)
     return result
+
+
+def _check_decides(
+    fitted: FittedPolicy, binding: dict[int, list[Cap]], choices: Array, free_choices: Array
+) -> None:
+    """Any ClassLimit or Parity holds if no row gets its action, which is not what it asks for."""
+    for i, caps in binding.items():
+        if caps[0].kind is Kind.SHARE:
+            continue
+        was_kept = all_hold(with_caps(caps, None), usage_of(caps, free_choices))
+        if fitted.limit_prices[i].prices.any() or not was_kept:
+            refuse_lone_row(caps, choices, free_choices)
+            refuse_trivial(caps[0], choices, [own[0] for own in binding.values()])
 
 
 def _check_countable(
@@ -183,8 +203,10 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
         if any(cap.total for cap in own):
             caps += _in_row_units(with_caps(own, None))[0]
     choices = fill_under_limits(risks, proba, counts, caps, actions)
-    for span in spans_of(caps):
-        refuse_lone_row(caps[span], choices, risks.argmin(axis=1))
+    free_choices = risks.argmin(axis=1)
+    for own in (caps[span] for span in spans_of(caps)):
+        if not all_hold(own, usage_of(own, free_choices)):
+            refuse_lone_row(own, choices, free_choices)
     return actions.take(choices)
 
 
