@@ -43,7 +43,7 @@ def by_fairlearn(rows, by, constraint, within):
         estimator=Score().fit(X, y), constraints=constraint, prefit=True, tol=within
     )
     rule.fit(X, y, sensitive_features=rows[by])
-    return rule._pmf_predict(X, sensitive_features=rows[by])[:, 1]
+    return rule._pmf_predict(X, sensitive_features=rows[by])[:, 1]  # noqa: SLF001
 
 
 def main(path):

@@ -135,7 +135,10 @@ def test_a_limit_of_zero_forbids_its_action_on_new_rows(per, engine):
 @pytest.mark.parametrize(
     "limits",
     [
-        [ClassLimit("fraud", 0.05, among="approve", weight="amount"), Parity("block", "shop", 0.01)],
+        [
+            ClassLimit("fraud", 0.02, among="approve", weight="amount"),
+            Parity("block", "shop", 0.005),
+        ],
         [Parity(["review", "block"], "region", 0.005, among="legit")],
         [Limit(["review", "block"], {"north": 0, "south": 0.2, "west": 1}, per="region")],
     ],

@@ -25,7 +25,7 @@ MIXES = [
     [APPETITE, EQUAL, Limit("review", 0.1)],
     [
         ClassLimit("legit", 0.3, among="block"),
-        Parity("block", "shop", 0.01, among="legit"),
+        Parity("block", "shop", 0.003, among="legit"),
         Limit("review", 0.15, per="region"),
     ],
     [
@@ -94,7 +94,7 @@ def optimum(risks, constraints):
     return linprog(risks.ravel(), A, b, one_each, np.ones(n), method="highs-ipm").fun
 
 
-@pytest.mark.parametrize("seed", range(len(MIXES)))
+@pytest.mark.parametrize("seed", [*range(5), pytest.param(5, marks=pytest.mark.slow)])
 def test_a_mix_holds_and_is_near_the_linear_program(seed, cost, risks_of):
     (X, _), limits = draw(seed=seed), MIXES[seed]
     decisions, risks = Policy(P, cost, limits=limits).fit(X).predict(X), risks_of(X.p, X)
@@ -159,7 +159,9 @@ def test_equalised_odds_without_a_coin(has_labels):
 
 def test_many_groups(cost):
     X, _ = draw(20_000, n_shops=100)
-    decisions = Policy(P, cost, limits=[Parity("approve", "shop", 0.03), APPETITE]).fit(X).predict(X)
+    decisions = (
+        Policy(P, cost, limits=[Parity("approve", "shop", 0.03), APPETITE]).fit(X).predict(X)
+    )
     approved = pd.Series(decisions == "approve")
     assert np.ptp(approved.groupby(X.shop).mean()) <= 0.03 + 1e-12
     assert 0.095 < X.p[approved].mean() <= 0.1
@@ -196,7 +198,9 @@ def test_a_class_limit_holds_on_labels_that_the_scores_understate():
 def test_conflicting_limits_are_named_and_no_others(cost):
     X, _ = draw(500)
     limits = [EQUAL, ClassLimit("fraud", 0.05, among="approve"), Limit(["review", "block"], 0.2)]
-    with pytest.raises(ValueError, match=r"cannot all hold.*ClassLimit.*'review', 'block'") as error:
+    with pytest.raises(
+        ValueError, match=r"cannot all hold.*ClassLimit.*'review', 'block'"
+    ) as error:
         Policy(P, cost, limits=limits).fit(X)
     assert "Parity" not in str(error.value)
 
@@ -222,7 +226,8 @@ def test_a_new_group_is_decided_without_the_parity(group, cost):
     with pytest.warns(minrisk.DataWarning, match="no price of Parity"):
         assert policy.predict(X.assign(region=pd.Series([group] * 3000))).tolist() == free
     rows = zip(X.p[:200], X.amount[:200], strict=True)
-    assert [predictor.predict([p, amount, group]) for p, amount in rows] == free[:200]
+    with pytest.warns(minrisk.DataWarning, match="no price of Parity"):
+        assert [predictor.predict([p, amount, group]) for p, amount in rows] == free[:200]
 
 
 @pytest.mark.parametrize("limits", MIXES[:4], ids=range(4))
@@ -236,6 +241,20 @@ def test_every_way_of_serving_agrees(limits, cost, tmp_path):
     predictor = policy.compile()
     assert [predictor.predict(row) for row in X[policy.columns_].to_numpy().tolist()] == decisions
     assert list(minrisk.dask.predict(policy, dd.from_pandas(X, 2)).compute()) == decisions
+
+
+@pytest.mark.parametrize("limits", [[MIXES[2][0]], [APPETITE], [MIXES[1][1]]], ids=str)
+def test_the_prices_are_charged_as_the_manual_says(limits, cost, risks_of):
+    X, (limit,) = draw()[0].drop(columns="region"), limits
+    policy, risks = Policy(P, cost, limits=limits).fit(X), risks_of(X.p, X)
+    if isinstance(limit, Parity):
+        risks[:, 2] += X.shop.map(policy.prices_[0]) * (1 - X.p)
+    else:
+        risks[:, 0] += policy.prices_[0] * X.get(limit.weight, 1) * (X.p - limit.share)
+    decisions = ACTIONS[risks.argmin(axis=1)].tolist()
+    assert decisions != ACTIONS[risks_of(X.p, X).argmin(axis=1)].tolist()
+    for n_rows in (50, 3000):  # a small array takes a short cut
+        assert policy.predict(X.to_numpy()[:n_rows]).tolist() == decisions[:n_rows]
 
 
 def test_evaluate_gives_what_each_limit_reached(cost):

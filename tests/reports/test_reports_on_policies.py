@@ -8,6 +8,8 @@ from scipy import stats
 
 import minrisk
 from minrisk import LDA, ClassLimit, Limit, MinRiskClassifier, NaiveBayes, Parity, Policy, col
+from minrisk._reports.row_costs import RowCosts
+from minrisk._rules.decider import rule_of
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*rows that tie must get the same action")
 
@@ -98,7 +100,12 @@ def test_a_policy_of_the_model_has_its_monte_carlo_risk():
 
 
 @pytest.mark.parametrize(
-    "settings", [*SETTINGS.values(), {"limits": [Limit("review", 0.2, per="channel")]}]
+    "settings",
+    [
+        *SETTINGS.values(),
+        {"limits": [Limit("review", 0.2, per="channel")]},
+        {"limits": [Parity("block", "channel", 0.2)]},
+    ],
 )
 def test_the_rule_table_is_the_policys(settings):
     policy = policy_on(TABLE, **settings)
@@ -182,6 +189,16 @@ def test_the_value_of_information_against_a_sum_over_the_outcomes(by_amount):
     found = minrisk.value_of_information(by_amount, HOLES)
     assert min(by_amount.prices_[0].values()) > 0 and found.max() > 0
     assert_allclose(found, np.c_[np.zeros(len(now)), now - after], atol=1e-12)
+
+
+def test_a_rows_costs_have_prices_of_either_sign():
+    limits = [ClassLimit("legit", 0.05, among="block"), Parity("approve", "channel", 0.02)]
+    policy = policy_on(PLANE, limits=limits)
+    rule, rows = rule_of(policy, "a test"), np.arange(len(X))
+    matrices = RowCosts(rule, X, len(X)).matrices(rows)
+    risks = np.einsum("nk,nka->na", policy.predict_proba(X), matrices)
+    assert policy.prices_[0] > 0 > min(policy.prices_[1].values())
+    assert_array_equal(policy.actions_[risks.argmin(axis=1)], policy.predict(X))
 
 
 def test_uncertainty_against_draws_of_the_betas(by_amount):

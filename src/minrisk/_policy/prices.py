@@ -150,7 +150,7 @@ def _searched(
         found = run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
         for cap in caps:
             if cap.fraction == 0 and cap.kind is Kind.SHARE:
-                found[np.ix_(_charged_rows(cap, rows), cap.actions)] = np.inf
+                found[np.ix_(_charged_rows(cap, rows), np.array(cap.actions))] = np.inf
         return found
 
     return with_prices(
