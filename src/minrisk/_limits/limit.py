@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -79,7 +79,7 @@ class ClassLimit:
     share: float
     among: Any = field(kw_only=True)
     weight: Any = field(default=None, kw_only=True)
-    per: ClassVar[None] = None
+    per = None  # it has no groups
 
     def __post_init__(self) -> None:
         vars(self).update(
@@ -114,7 +114,7 @@ class Parity:
     by: Any
     within: float
     among: Any = field(default=None, kw_only=True)
-    weight: ClassVar[None] = None
+    weight = None  # it counts rows
 
     def __post_init__(self) -> None:
         vars(self).update(

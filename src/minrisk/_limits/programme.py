@@ -28,8 +28,10 @@ def solve_programme(risks: Floats, limits: list[Cap], is_whole: bool) -> Floats 
                 usage[j, rows * n_actions + action] = limit.weights[rows]
             if limit.kind is Kind.PARITY:
                 usage[j, band], lows[j], highs[j] = -limit.total, 0, limit.fraction * limit.total
-    one_each = sparse.kron(sparse.eye(n_rows), np.ones((1, n_actions)), format="csr")
-    one_each.resize((n_rows, usage.shape[1]))
+    one_each = sparse.csr_array(
+        (np.ones(risks.size), np.arange(risks.size), np.arange(n_rows + 1) * n_actions),
+        shape=(n_rows, usage.shape[1]),
+    )
     is_allowed, no_bands = np.isfinite(risks).ravel(), np.zeros(len(spans), int)
     found = milp(
         np.append(np.where(is_allowed, risks.ravel(), 0), no_bands),

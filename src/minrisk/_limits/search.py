@@ -304,7 +304,10 @@ class PriceSearch(PricedRisks):
         if low < price and (price == 0 or not may_fall or (low >= 0 and price < high)):
             return changed
         if margin and (tighter := self.edge(j, margin)).low <= HIGHEST_PRICE:
-            low, high, _ = tighter
+            # Where other prices have levelled two actions, a step of some rows is next to nothing.
+            low, high = tighter.low, tighter.high
+            if (least := price * (1 + margin)) > low:
+                low, high = least, np.inf
         if low <= HIGHEST_PRICE:
             self._set(j, price_above(low, high, self.scale) if low >= 0 else 0)
         return True
