@@ -46,20 +46,30 @@ V_INLINE void add_32_cells(const double *table, const uint8_t *cells, wide *tota
     }
 }
 
+/* For 32 rows in each of up to three parts. */
+V_INLINE void add_parts(
+    const double *tables, intptr_t n_tables, const uint8_t *cells, int n_parts, double *sums
+) {
+    wide totals[12];
+    for (int v = 0; v < 4 * n_parts; v++)
+        totals[v] = w_load(sums + 8 * v);
+    for (intptr_t t = 0; t < n_tables; t++)
+        for (int part = 0; part < n_parts; part++)
+            add_32_cells(tables + 64 * t, cells + 192 * t + 32 * part, totals + 4 * part);
+    for (int v = 0; v < 4 * n_parts; v++)
+        w_store(sums + 8 * v, totals[v]);
+}
+
 V_INLINE void add_cells(
     const double *tables, intptr_t n_tables, const uint8_t *cells, int first, intptr_t count,
     double *sums
 ) {
     (void)first; /* the permutation reads only the low six bits */
     for (intptr_t i = 0; i < count; i += 96) {
-        wide totals[12];
-        for (int v = 0; v < 12; v++)
-            totals[v] = w_load(sums + i + 8 * v);
-        for (intptr_t t = 0; t < n_tables; t++)
-            for (int part = 0; part < 3; part++)
-                add_32_cells(tables + 64 * t, cells + 192 * t + i + 32 * part, totals + 4 * part);
-        for (int v = 0; v < 12; v++)
-            w_store(sums + i + 8 * v, totals[v]);
+        if (count - i <= 64)
+            add_parts(tables, n_tables, cells + i, 2, sums + i);
+        else
+            add_parts(tables, n_tables, cells + i, 3, sums + i);
     }
 }
 

@@ -24,6 +24,16 @@ cdef inline uint8_t is_yes(Question question, uint8_t byte) noexcept nogil:
     return <uint8_t>(byte - <uint8_t>question.low) <= <uint8_t>question.span
 
 
+cdef inline Py_ssize_t cell_of(
+    const Question* questions, const uint8_t* bytes, Py_ssize_t stride
+) noexcept nogil:
+    """`find_cells` for one row."""
+    cdef Py_ssize_t d, cell = 0
+    for d in range(DEPTH):
+        cell += is_yes(questions[d], bytes[questions[d].reading * stride]) << d
+    return cell
+
+
 cdef inline void find_cells(
     const Question* questions,
     const uint8_t* bytes,

@@ -19,3 +19,11 @@ cdef const double* small_tables(Arena arena, cnp.ndarray cells) except NULL:
     for t in range(size // CELLS):
         arrange_table(tables + t * CELLS)
     return tables
+
+
+cdef void repeat_last_row(double* scores, Py_ssize_t n_classes, Py_ssize_t count) noexcept nogil:
+    """Fill up a short tile, as the loader does."""
+    cdef Py_ssize_t i, k
+    for k in range(n_classes):
+        for i in range(count, TILE):
+            scores[k * TILE + i] = scores[k * TILE + count - 1]

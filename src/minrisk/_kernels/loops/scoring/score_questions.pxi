@@ -3,6 +3,8 @@
 cdef enum:
     SMALL_TABLES_AT_ONCE = 16  # tables, which then stay in the nearest cache for a whole run
     VECTOR_TABLES_AT_ONCE = 8
+    MOST_SMALL_CLASSES = 4
+    MOST_ROWS_ASKED_APART = 3  # so few take less time one by one than a tile does
 
 
 @cython.final
@@ -49,7 +51,7 @@ cdef class QuestionScorer(LookupScorer):
     cdef int store_answers(self, answers) except -1:
         self.first_class = self.n_classes == 2 and not answers[..., 0].any()
         self.cell_size, answers = self.n_classes - self.first_class, answers[..., self.first_class:]
-        if self.cell_size == 1 or (WIDE_LANES == 8 and self.cell_size <= 4):
+        if self.cell_size == 1 or (WIDE_LANES == 8 and self.cell_size <= MOST_SMALL_CLASSES):
             self.small_answers = small_tables(self.arena, np.moveaxis(answers, 2, 0))
         else:
             self.cell_size = round_up(self.n_classes, WIDE_LANES)
@@ -75,6 +77,11 @@ cdef class QuestionScorer(LookupScorer):
             ):
                 return False
             self.read_tile(work.codes, lines + first)
+        if count <= MOST_ROWS_ASKED_APART:
+            for first in range(count):
+                self.add_row(lines + first, RUN_ROWS, sums, scores + first, TILE)
+            repeat_last_row(scores, self.n_classes, count)
+            return True
         memset(sums, 0, self.cell_size * RUN_ROWS * sizeof(double))
         if self.small_answers:
             self.add_by_class(lines, n_rows, sums, scores)
@@ -143,31 +150,51 @@ cdef class QuestionScorer(LookupScorer):
                 scores[first * self.width + k * TILE + i] += sums[(first + i) * stride]
 
     cdef bint score_row(self, const double* row, Workspace* work, double* scores) noexcept nogil:
-        cdef Py_ssize_t r, t, d, k, cell
-        cdef const Question* asked
-        cdef const double* table
+        cdef Py_ssize_t r
         cdef uint8_t* bytes = <uint8_t*>(work.codes + self.own_codes)
-        cdef double* sums = work.values + self.own_values
         if not LookupScorer.score_row(self, row, work, scores):
             return False
         for r in range(self.n_readings):
             bytes[r] = self.bytes[r][work.codes[self.sources[r]]]
-        memset(sums, 0, self.cell_size * sizeof(double))
-        for t in range(self.n_asked):
-            asked, table = self.questions + t * DEPTH, self.answers + t * CELLS * self.cell_size
-            cell = 0
-            for d in range(DEPTH):
-                cell += is_yes(asked[d], bytes[asked[d].reading]) << d
-            if self.small_answers:
-                for k in range(self.cell_size):
-                    sums[k] += table[cell * self.cell_size + k]
-            else:
-                table += cell * WIDE_LANES
-                for k from 0 <= k < self.cell_size by WIDE_LANES:
-                    w_store(sums + k, w_add(w_load(sums + k), w_load(table + k * CELLS)))
-        for k in range(self.first_class, self.n_classes):
-            scores[k] += sums[k - self.first_class]
+        self.add_row(bytes, 1, work.values + self.own_values, scores, 1)
         return True
+
+    cdef inline void add_row(
+        self,
+        const uint8_t* bytes,
+        Py_ssize_t reading_stride,
+        double* sums,
+        double* scores,
+        Py_ssize_t class_stride,
+    ) noexcept nogil:
+        """Add one row's answers to its scores. `sums` is room for one cell."""
+        cdef Py_ssize_t t, k, cell, n_tables = self.n_asked, size = self.cell_size
+        cdef const Question* questions = self.questions
+        cdef const double* answers = self.answers
+        cdef const double* first
+        cdef double total = 0
+        memset(sums, 0, size * sizeof(double))
+        if size == 1:
+            for t in range(n_tables):
+                total += answers[t * CELLS + cell_of(questions + t * DEPTH, bytes, reading_stride)]
+            sums[0] = total
+        elif self.small_answers:
+            for t in range(n_tables):
+                cell = t * CELLS + cell_of(questions + t * DEPTH, bytes, reading_stride)
+                for k in range(MOST_SMALL_CLASSES):
+                    if k < size:
+                        sums[k] += answers[cell * size + k]
+        else:
+            for t in range(n_tables):
+                cell = cell_of(questions + t * DEPTH, bytes, reading_stride)
+                first = answers + t * CELLS * size + cell * WIDE_LANES
+                # Read from `self` at each turn, or the compiler unrolls a loop of one or two turns.
+                k = 0
+                while k < self.cell_size:
+                    w_store(sums + k, w_add(w_load(sums + k), w_load(first + k * CELLS)))
+                    k += WIDE_LANES
+        for k in range(self.first_class, self.n_classes):
+            scores[k * class_stride] += sums[k - self.first_class]
 
 
 cdef inline void add_vectors(

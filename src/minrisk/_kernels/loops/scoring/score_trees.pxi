@@ -140,7 +140,9 @@ cdef class TreeScorer(Scorer):
             if not self.encode(<Rows>rows, start + first, size, work.values, codes):
                 return False
         if count <= MOST_ROWS_APART:
-            self.score_few(runs[0].codes, count, scores)
+            for r in range(count):
+                self.walk_row(runs[0].codes + r, RUN_ROWS, scores + r, TILE)
+            repeat_last_row(scores, self.n_classes, count)
         else:
             for r in range(n_runs):
                 self.begin_run(runs[r])
@@ -196,17 +198,6 @@ cdef class TreeScorer(Scorer):
             for i in range(TILE):
                 slot[RUN_ROWS + i] = slot[i] if slot[i] else LAST_CODE
         return True
-
-    cdef void score_few(
-        self, const int32_t* codes, Py_ssize_t count, double* scores
-    ) noexcept nogil:
-        """Score a run's rows one by one. A short tile repeats its last row."""
-        cdef Py_ssize_t i, k
-        for i in range(count):
-            self.walk_row(codes + i, RUN_ROWS, scores + i, TILE)
-        for k in range(self.n_classes):
-            for i in range(count, TILE):
-                scores[k * TILE + i] = scores[k * TILE + count - 1]
 
     cdef inline void walk_row(
         self, const int32_t* codes, Py_ssize_t slot_stride, double* scores, Py_ssize_t class_stride
