@@ -260,7 +260,7 @@ def _goes_right(term: _formula.Trees, split: int, values: _Array) -> _Array:
         goes_right = values > term.thresholds[split]
     low, high = term.missing_ranges.get(column, (np.nan, np.nan))
     is_missing = np.isnan(values) | ((low <= values) & (values <= high))
-    return np.where(is_missing, term.missing_goes_right[split], goes_right)
+    return np.asarray(np.where(is_missing, term.missing_goes_right[split], goes_right))
 
 
 def _newton_sums(cells: _Array, proba: _Array, y: _Array, weights: _Array) -> _Array:
