@@ -157,7 +157,8 @@ def position_dtype(out: Any, n_actions: int) -> np.dtype[Any]:
         raise TypeError(f"out must have an integer dtype, such as intp, not {out.dtype}")
     if n_actions - 1 > np.iinfo(out.dtype).max:
         raise TypeError(f"out has the dtype {out.dtype}, which cannot hold {n_actions} actions")
-    return np.dtype(out.dtype.type)
+    native: np.dtype[Any] = np.dtype(out.dtype.type)
+    return native
 
 
 def direct_target(

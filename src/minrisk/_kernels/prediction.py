@@ -83,7 +83,7 @@ def screen(
 
 
 def normalise_long_rows(scores: Array, log_priors: Floats, log: bool, out: Floats) -> bool:
-    """Fill `out` with posteriors, or their logs, by the short cut, and say whether that was done."""
+    """Fill `out` with posteriors, or their logs, by the short cut. False if it does not apply."""
     if not isa.loops.suits_posterior_along(scores):
         return False
     task = partial(isa.loops.posterior_along, scores, log_priors, log, out)

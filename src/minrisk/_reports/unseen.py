@@ -78,8 +78,8 @@ class Amounts(NamedTuple):
     def informed_by(self, wider: Self) -> Self:
         """Few rows may lack the large amounts of a wider set, so take those too.
 
-        They are scaled down as far as these rows are smaller on average, unless so few rows might well
-        lack them by luck.
+        They are scaled down as far as these rows are smaller on average, unless so few rows might
+        well lack them by luck.
         """
         mean = self.mean + (wider.mean - self.mean) / (self.n_rows + 1)
         scale = 1.0
