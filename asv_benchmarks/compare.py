@@ -226,6 +226,9 @@ def exported_work():
         r = race(*contest)
         cells = (f"{duration(t)}, {times(t / r.seconds)}" for t in r.peers.values())
         show(r.work, duration(r.seconds), *cells)
+    heading("Rule, one row", "Exported C", "`c_function`", "Ratio")
+    for work, exported, own in exports.c_times():
+        show(work, duration(exported), duration(own), times(own / exported))
 
 
 def against_fastest(result):

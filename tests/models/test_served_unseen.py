@@ -1,5 +1,6 @@
 """A compiled predictor answers unseen categories itself, once it has warned of them."""
 
+import sys
 import warnings
 
 import numpy as np
@@ -22,6 +23,9 @@ def training():
     return pd.DataFrame(columns), y
 
 
+@pytest.mark.skipif(
+    getattr(sys.flags, "context_aware_warnings", False), reason="every row warns there"
+)
 @pytest.mark.parametrize(
     "make", [NaiveBayes, minrisk.HistogramBayes, minrisk.TreeAugmentedBayes, minrisk.BoostedBayes]
 )

@@ -2,7 +2,7 @@
 # is not answered here goes the general way, which words every error.
 
 cdef enum:
-    FEW_VALUES = 900  # which take about as long as the general way takes to start
+    FEW_VALUES = 2000  # which take about as long as the general way takes to start
     MOST_SMALL_VALUES = 100_000  # more would hold the GIL too long
     MOST_SMALL_COUNTS = 16_777_216
 

@@ -327,7 +327,7 @@ cdef bint choose_of_two(
     )
 
 
-cdef bint choose_with_first(
+cdef inline bint choose_with_first(
     const Form* form,
     const FirstAction* first,
     const Choosing* goal,
@@ -344,7 +344,7 @@ cdef bint choose_with_first(
     return choose_of_two(form, first, <const PricedUpper*>NULL, goal, direct, streams, n_rows)
 
 
-cdef bint choose_simply(
+cdef inline bint choose_simply(
     const Form* form,
     const Choosing* goal,
     const Direct* direct,
@@ -423,8 +423,9 @@ cdef inline Py_ssize_t run_length(
     cdef bint is_in_place = has_own_form(direct) or all_plain(direct.proba)
     if is_in_place and all_plain(direct.prices):
         return min(<Py_ssize_t>STRETCH, n_left - n_left % TILE)
-    # The buffers of `weigh_rows` hold so long a run for one probability and three prices.
-    if (is_in_place or direct.is_single) and direct.prices.n_columns <= 3:
+    # The buffers of `weigh_rows` must hold the copies.
+    cdef bint has_room = direct.prices.n_columns * COPIED_RUN <= FEW_CELLS * TILE
+    if has_room and (is_in_place or direct.is_single):
         return min(<Py_ssize_t>COPIED_RUN, n_left - n_left % TILE)
     return TILE
 

@@ -4,6 +4,7 @@
 # A column's unseen categories go there until it has warned of one. The warning takes hundreds of
 # times as long as a row, so it is repeated only when Python's warning filters have changed.
 
+import sys
 import warnings
 
 cdef enum:
@@ -11,6 +12,8 @@ cdef enum:
     STACK_FLAG_WORDS = 129  # a byte for each of those, and one more
 
 cdef tuple PLAIN_NUMBERS = (float, int, np.float32, np.int64, np.int32, np.bool_)
+# Filters that live in a context variable give no sign of a change, so there every row warns.
+cdef bint SEES_FILTERS = not getattr(sys.flags, "context_aware_warnings", False)
 
 
 cdef class RowPredictor:
@@ -243,7 +246,7 @@ cdef class RowPredictor:
     @cython.final
     cdef bint must_warn(self, const uint8_t* flags) except -1:
         cdef Py_ssize_t j
-        if flags[self.group_flag]:
+        if flags[self.group_flag] or not SEES_FILTERS:
             return True
         filters = warnings.filters
         for j in range(self.group_flag):

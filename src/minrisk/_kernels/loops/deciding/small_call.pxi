@@ -3,7 +3,6 @@
 
 cdef enum:
     MOST_SMALL_CELLS = 50_000  # more would hold the GIL too long, and may repay a thread
-    MOST_SMALL_EFFORT = 800_000  # cycles, beyond which a second thread helps
     MOST_CACHED_TEMPLATES = 256
 
 
@@ -32,7 +31,8 @@ cdef inline View view_matrix(cnp.ndarray proba, Strided* columns) noexcept:
     cdef Py_ssize_t j, n_columns = count_columns(proba)
     columns[0] = first_column(proba)
     for j in range(1, n_columns):
-        columns[j] = column_of(proba, j)
+        columns[j] = columns[0]
+        columns[j].data += j * cnp.PyArray_STRIDE(proba, 1)
     return view_of(columns, n_columns)
 
 
@@ -184,7 +184,7 @@ cdef class CachedCall:
         rows = Rows([proba] if self.given.is_single else proba)
         out = empty_like_items(self.written, n_rows)
         job = Prediction(self.given, rows, self.pipeline, None, DECISIONS, self.written, out)
-        if job.row_effort * n_rows > MOST_SMALL_EFFORT or job.run(0, n_rows) is not None:
+        if job.row_effort * n_rows > MOST_UNSHARED_EFFORT or job.run(0, n_rows) is not None:
             return None
         return out if self.written is self.actions else self.actions.take(out)
 
@@ -448,7 +448,7 @@ cdef class ArrayCall:
         cdef Prediction job = Prediction(
             self.scorer, Rows(X, self.source), self.pipeline, columns, output, self.written, out
         )
-        if job.row_effort * shape[0] > MOST_SMALL_EFFORT or job.run(0, shape[0]) is not None:
+        if job.row_effort * shape[0] > MOST_UNSHARED_EFFORT or job.run(0, shape[0]) is not None:
             return None
         if job.has_new_group or (job.unseen and job.unseen_columns()):
             return None
