@@ -301,12 +301,13 @@ def test_many_threads_share_one_predictor(name):
 # if the signal stops both the caller and them.
 INTERRUPT = """
 import signal, sys, threading, time
+from traceback import extract_stack
 import numpy as np
 import minrisk
 
 def interrupt_the_kernels():
     caller = threading.main_thread().ident
-    while sys._current_frames()[caller].f_code.co_name != "task":
+    while "work" not in [frame.name for frame in extract_stack(sys._current_frames()[caller])]:
         time.sleep(0.001)
     signal.raise_signal(signal.SIGINT)
 
