@@ -75,7 +75,7 @@ def by_amount(lib, data):
 def one_row(lib, data, form):
     columns, y = data.mixed
     row = frame({name: values[:1] for name, values in columns.items()}, form)
-    return partial(lib.NaiveBayes().fit(frame(columns, form), y).predict, row)
+    return partial(lib.NaiveBayes(alpha=1.0).fit(frame(columns, form), y).predict, row)
 
 
 def predicted(model, X, y):
@@ -83,16 +83,16 @@ def predicted(model, X, y):
 
 
 def flights(lib, data, form):
-    return predicted(lib.NaiveBayes(), frame(data.flights[0], form), data.flights[1])
+    return predicted(lib.NaiveBayes(alpha=1.0), frame(data.flights[0], form), data.flights[1])
 
 
 def categorical(lib, data):
-    return predicted(lib.NaiveBayes(kinds="categorical"), data.codes, data.y)
+    return predicted(lib.NaiveBayes(alpha=1.0, kinds="categorical"), data.codes, data.y)
 
 
 def histogram(lib, data, layout):
     rows = Data(data.rows, classes=2, layout=layout)
-    return predicted(lib.NaiveBayes(bins=N_BINS), rows.X, rows.y)
+    return predicted(lib.NaiveBayes(alpha=1.0, bins=N_BINS), rows.X, rows.y)
 
 
 WORKS = {
@@ -119,7 +119,7 @@ WORKS = {
         for form in ("pandas strings", "pandas objects", "Polars", "pandas categories")
     },
     "categorical fit": lambda lib, d: partial(
-        lib.NaiveBayes(kinds="categorical").fit, d.eight.codes, d.eight.y
+        lib.NaiveBayes(alpha=1.0, kinds="categorical").fit, d.eight.codes, d.eight.y
     ),
     "categorical predict_proba, 2 classes": lambda lib, d: categorical(lib, d.two),
     "categorical predict_proba, 8 classes": lambda lib, d: categorical(lib, d.eight),
