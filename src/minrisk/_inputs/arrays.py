@@ -9,7 +9,7 @@ from numpy.typing import DTypeLike
 
 from .._kernels.types import Array, Floats
 from .._libraries import if_loaded
-from .columns import Column, as_array, read_column
+from .columns import Column, as_array, is_masked_array, read_column
 from .frames import is_series, read_series
 from .messages import show
 
@@ -171,7 +171,7 @@ def direct_target(
     """
     if out is None:
         return None
-    if not isinstance(out, np.ndarray) or isinstance(out, np.ma.MaskedArray):
+    if not isinstance(out, np.ndarray) or is_masked_array(out):
         raise TypeError(f"out must be a NumPy array, not {type(out).__name__}")
     if out.dtype.newbyteorder("=") != dtype:
         raise TypeError(f"out must have the dtype {np.dtype(dtype)}, not {out.dtype}")

@@ -11,6 +11,7 @@ import numpy as np
 from .._kernels.factorize import factorize_bytes, factorize_objects, lists_text, plain_floats
 from .._kernels.strings import factorize_strings
 from .._kernels.types import Array, Floats
+from .._libraries import if_loaded
 from .messages import show
 from .text import is_plain_number
 
@@ -75,10 +76,19 @@ class Column(NamedTuple):
         return words
 
 
+def is_masked_array(value: Any) -> bool:
+    """It does not import `numpy.ma`, which takes as long as the rest of a first call."""
+    return isinstance(value, if_loaded("numpy.ma", "MaskedArray") or ())
+
+
+def _has_masked_cells(value: Any) -> bool:
+    return is_masked_array(value) and np.ma.is_masked(value)
+
+
 def as_array(value: Any, name: str) -> Array:
     """An array in which numbers listed beside text are still numbers, and integers are exact."""
     if isinstance(value, np.ndarray):
-        return value if np.ma.is_masked(value) else np.asarray(value)
+        return value if _has_masked_cells(value) else np.asarray(value)
     # As NumPy's own strings, every cell would take the room of the longest.
     has_text = isinstance(value, list | tuple) and lists_text(value)
     try:
@@ -87,7 +97,7 @@ def as_array(value: Any, name: str) -> Array:
             raise ValueError("some rows are lists")
     except ValueError as error:
         raise ValueError(f"{name} has rows of different lengths") from error
-    if isinstance(value, list | tuple) and array.ndim == 2 and any(map(np.ma.is_masked, value)):
+    if isinstance(value, list | tuple) and array.ndim == 2 and any(map(_has_masked_cells, value)):
         return np.ma.array(array, mask=[np.ma.getmaskarray(row) for row in value])
     is_altered = array.dtype.kind in "US" or (
         isinstance(value, list | tuple) and _rounds_integers(value, array)
@@ -102,9 +112,8 @@ def _rounds_integers(listed: Any, array: Array) -> bool:
 
 
 def read_column(array: Array, name: str) -> Column:
-    if isinstance(array, np.ma.MaskedArray):
-        missing = np.ma.getmaskarray(array)
-        data = array.data
+    if is_masked_array(array):
+        missing, data = np.ma.getmaskarray(array), np.ma.getdata(array)
         data = np.where(missing, np.array(None), data) if array.dtype == object else data
         return with_missing(read_column(data, name), missing)
     kind = array.dtype.kind

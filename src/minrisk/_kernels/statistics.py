@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from .._formula import Coding
 from . import isa
 from .baseline import BAND_COLUMNS, TILE_ROWS, Costs, Labels, Rows, Source
 from .threads import map_rows, reduce_rows
 from .types import Array, Dense, Floats, KernelFault
+
+if TYPE_CHECKING:
+    from .._formula import Coding
 
 Totals = TypeVar("Totals")
 
