@@ -13,6 +13,7 @@ import pytest
 from engines import SQLite
 from numpy.testing import assert_allclose
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 
 import minrisk
 from minrisk import LDA, Cost, NaiveBayes, Policy
@@ -119,7 +120,7 @@ def wide(n_columns, n_classes=2):
 
 
 def foreign():
-    return Policy(LogisticRegression().fit([[0], [1]], [0, 1])).fit([[0]])
+    return Policy(GaussianNB().fit([[0], [1]], [0, 1])).fit([[0]])
 
 
 @pytest.mark.parametrize(

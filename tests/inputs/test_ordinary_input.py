@@ -136,6 +136,9 @@ class Unclonable:
     def get_params(self, deep=True):
         return {"depth": self.depth}
 
+    def fit(self, X, y):
+        return self
+
     def predict_proba(self, X):
         raise NotImplementedError
 

@@ -197,9 +197,12 @@ def test_the_bar_and_the_limits(capsys):
         BoostedBayes().fit(X, np.arange(3000))
 
 
-def test_ctrl_c_leaves_the_model_as_it_was(monkeypatch):
+def test_ctrl_c_leaves_the_model_as_it_was(monkeypatch, request):
     if threading.current_thread() is not threading.main_thread():
         pytest.skip("only the main thread gets signals")
+    # A process that was started in the background ignores the signal.
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, handler))
     X, y, _ = shop(20_000)
     model, ticks = BoostedBayes(verbose=True), []
 

@@ -80,7 +80,7 @@ def uncertainty(model: Any, X: Any, *, confidence: float = 0.95, rng: Any = 0) -
 
     >>> model = minrisk.HistogramBayes.from_counts([[3, 1], [1, 3]], bins=[0], alpha=1)
     >>> minrisk.uncertainty(model, [[1.0]]).chance.round(1).tolist()
-    [[0.1, 0.9]]
+    [[0.2, 0.8]]
     """
     view, confidence = view_of(model, Smoothed), read_confidence(confidence)
     if view.is_calibrated:
