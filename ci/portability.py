@@ -23,8 +23,8 @@ FORMS = {
     "NEON by Clang": (2, "clang --target=aarch64-linux-gnu", "qemu-aarch64"),
 }
 if "avx512bw" in Path("/proc/cpuinfo").read_text().split():  # QEMU does not emulate it
-    FORMS["AVX-512"] = (8, "gcc -mavx512bw -mfma", "")
-    FORMS["AVX-512 by Clang"] = (8, "clang -mavx512bw -mfma", "")
+    FORMS["AVX-512"] = (8, "gcc -mavx512bw -mavx512dq -mfma", "")
+    FORMS["AVX-512 by Clang"] = (8, "clang -mavx512bw -mavx512dq -mfma", "")
 # Without xsave, the processor has AVX2 but the system cannot save its registers.
 PROCESSORS = {
     "Nehalem": "baseline",

@@ -120,6 +120,15 @@ static singles reductions_work(void) {
     return s_load(lanes);
 }
 
+/* 1 where s_add_pairs has the sum of the two neighbours that belong in this lane. */
+static singles pairs_add_up(void) {
+    float values[2 * SINGLE_LANES], lanes[SINGLE_LANES];
+    for (int i = 0; i < 2 * SINGLE_LANES; i++) values[i] = (float)(i * i);
+    s_store(lanes, s_add_pairs(s_load(values), s_load(values + SINGLE_LANES)));
+    for (int i = 0; i < SINGLE_LANES; i++) lanes[i] = lanes[i] == values[2 * i] + values[2 * i + 1];
+    return s_load(lanes);
+}
+
 static void show_singles(const float *left, const float *right, const double *doubles) {
     float out[PAIRS];
     SHOW_SINGLES(s_add(a, b))
@@ -135,6 +144,7 @@ static void show_singles(const float *left, const float *right, const double *do
     SHOW_SINGLES(lanes_of(s_signs(a)))
     SHOW_SINGLES(lanes_of(s_at_most(a, b)))
     SHOW_SINGLES(reductions_work())
+    SHOW_SINGLES(pairs_add_up())
 }
 
 /* Every byte's answers to eight questions, whose ends are where signed and unsigned differ. */

@@ -106,6 +106,18 @@ def test_the_positive_class_and_the_types_of_labels_are_part_of_the_template():
             assert_array_equal(decide(p, cost, **options), np.array(expected), strict=True)
 
 
+def test_a_binary_cost_is_read_late_only_if_its_cells_are_plain(loops):
+    amount = np.arange(2)
+    assert loops.are_plain_cells([-1, amount, 0.5, 2**53 - 1])
+    arrays = [np.array(1.0), np.ones((3, 1)), np.array(["1"]), np.ma.array([1.0])]
+    for other in [np.nan, -np.inf, 1e301, 2**53, 10**400, True, "1", [1], col(0), *arrays]:
+        assert not loops.are_plain_cells([amount, other])
+    with pytest.raises(ValueError, match="false_positive"):
+        Cost.binary(false_positive=np.nan, false_negative=amount)
+    cost = Cost.binary(false_positive=1, false_negative=2, true_positive=3, positive="b")
+    assert cost.to_dict(["a", "b"]) == {"a": {"a": 0, "b": 1}, "b": {"a": 2, "b": 3}}
+
+
 def test_a_dict_that_only_resembles_a_cached_one_is_refused():
     p, good = np.array([0.1, 0.9]), {"a": {"x": 1, "y": 0}, "b": {"x": 0, "y": 1}}
     for _ in range(2):

@@ -252,9 +252,11 @@ def test_every_counting_kernel_has_a_test_that_would_catch_a_fault(loops, monkey
     assert "add_counts" in kernels
     for name in kernels.keys() - {
         "add_joint_counts",  # in test_small_integers.py
+        "are_plain_cells",  # in test_cached_calls.py
         "category_ranges",
         "count_small",  # in test_small_integers.py
         "faster_builds",
+        "decide_plain",
         "decide_small",
         "first_doubtful_cost",
         "newton_steps",

@@ -1,5 +1,7 @@
 """The short cuts for many classes, against the general loop and against the reference."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from awkward import layouts, rngs
@@ -34,7 +36,7 @@ def by_tiles(call):
         return outcome(call)
 
 
-def draw_cost(rng, kind, n_classes):
+def draw_cost(rng, kind, n_classes, action_counts=(1, 2, 5, 12, 19, 33, 70)):
     """A `Cost` and its matrix. Many have actions that float32 cannot tell apart."""
     if kind == "0-1":
         return None, None
@@ -43,7 +45,7 @@ def draw_cost(rng, kind, n_classes):
         prices = np.resize(prices, n_classes)
         cost = Cost.zero_one().with_action(n_classes, dict(enumerate(prices.tolist())))
         return cost, np.column_stack([1 - np.eye(n_classes), prices])
-    shape = n_classes, rng.choice([1, 2, 5, 12, 19, 33, 70])
+    shape = n_classes, rng.choice(action_counts)
     matrix = rng.integers(0, 3, shape).astype(float)
     if kind == "gains":
         matrix = rng.normal(size=(n_classes, 1)) * 1e4 + matrix
@@ -106,6 +108,37 @@ def test_errors_are_those_of_the_general_loop(problem, layout, rng):
         return decide(rows, cost, logits=logits, axis=1)
 
     assert outcome(call) == by_tiles(call)
+
+
+@pytest.mark.filterwarnings("ignore::minrisk.DataWarning")
+@settings(max_examples=300)
+@given(rngs, st.sampled_from(["0-1", "0-1", "0-1", *COST_KINDS[3:]]), usual_layouts)
+def test_a_repeated_call_with_few_rows_or_actions(rng, kind, layout):
+    n_classes = rng.choice([2, 3, 8, 11, 16, 31, 32, 47, 100, 530, 1024, 1025, 1100])
+    n_rows = rng.choice([1, 2, 4, 5, 6, 7, 8, 9, 15, 16, 17, 50, 193, 256, 257])
+    rows = draw_rows(rng, n_rows, n_classes, False).astype(rng.choice(["f4", "f8"]))
+    cost, _ = draw_cost(rng, kind, n_classes, range(1, 9))
+    decide(rows, cost or Cost.zero_one())
+    for bad in (None, rng.choice([np.nan, np.inf, -1e-4, -1e-60, -0.0, 2])):
+        if bad is not None:
+            rows[rng.integers(n_rows), rng.choice([0, -1, rng.integers(n_classes)])] = bad
+        proba = layout(rows)
+        out = np.empty(n_rows, int)  # which keeps the call from the other short cuts
+        expected = by_tiles(partial(decide, proba, cost, indices=True, out=out))
+        assert outcome(partial(decide, proba, cost)) == expected
+        if cost is None:
+            assert outcome(partial(decide, proba, Cost.zero_one())) == expected
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("n_actions", range(1, 9))
+def test_a_few_actions_read_only_their_own_rows(loops, order, n_actions):
+    rng = np.random.default_rng(n_actions)
+    whole, matrix = np.full((40, 600), -np.nan, order=order), rng.random((600, n_actions))
+    whole[3:24] = softmax(3 * rng.normal(size=(21, 600)), axis=1)
+    cost, expected = Cost(matrix), (whole[3:24] @ matrix).argmin(axis=1)
+    assert_array_equal(decide(whole[3:24], cost), expected)
+    assert_array_equal(loops.decide_small(whole[3:24], cost, None, None, False), expected)
 
 
 @pytest.mark.parametrize("logits", [False, True])

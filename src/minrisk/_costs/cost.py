@@ -12,7 +12,7 @@ import numpy as np
 
 from .._display import Sheet
 from .._inputs.alignment import check_aligned, shared_index
-from .._inputs.labels import label_array, read_label_list
+from .._inputs.labels import label_array, plain_label, read_label_list
 from .._inputs.messages import collecting, show_all, warn
 from .._inputs.picking import Picker
 from .._kernels import isa
@@ -76,18 +76,18 @@ class Cost:
         "_is_bound",
         "_last",
         "_named",
+        "_parts",
         "_positive",
         "_row_index",
         "_template",
-        "_unchecked",
-        "_written",
     )
     # These make `array + cost` and `frame + cost` come here.
     __array_ufunc__ = None
     __pandas_priority__ = 5000
 
-    _written: tuple[Step, ...]  # read through `_steps`
-    _unchecked: Unchecked
+    # The steps, and their vectors that are not checked yet. Read them through `_steps`. None stands
+    # for a binary cost of plain `_cells`, whose step `decide` may never need.
+    _parts: tuple[tuple[Step, ...], Unchecked] | None
     # A cost that is often built anew for each call is also kept in two parts: all that it says but
     # its cells, as a key for the cache of calls, and those cells. See cached_calls.py.
     _template: tuple[Any, ...] | None
@@ -109,7 +109,7 @@ class Cost:
         unchecked: Unchecked = []
         step = read_matrix(spec, classes, actions, unchecked)
         self._set((step,))
-        self._unchecked = unchecked
+        self._parts = (step,), unchecked
         if isinstance(spec, Mapping):
             self._indexed_like(cell for row in spec.values() for cell in row.values())
             if classes is None and actions is None and step.matrix.size <= MOST_TEMPLATE_CELLS:
@@ -125,15 +125,27 @@ class Cost:
         positives = [s.positive for s in steps if isinstance(s, Binary) and s.positive is not None]
         # An unsorted listing comes first, since it is the one that makes columns ambiguous.
         named = label_array(min(listed, key=is_sorted)) if listed else None
-        self._start(steps, named, positives[0] if positives else None, [])
+        self._start(named, positives[0] if positives else None)
+        self._parts = steps, []
 
-    def _start(
-        self, steps: tuple[Step, ...], named: Array | None, positive: Any, unchecked: Unchecked
-    ) -> None:
-        self._written, self._unchecked = steps, unchecked
+    def _start(self, named: Array | None, positive: Any) -> None:
         self._named, self._positive = named, positive
-        self._last = self._cached_call = self._row_index = self._template = None
+        self._parts = self._last = self._cached_call = self._row_index = self._template = None
         self._is_bound = False
+
+    def _read_plain_cells(self) -> tuple[tuple[Step, ...], Unchecked]:
+        unchecked: Unchecked = []
+        step = read_binary([self._cells[:2], self._cells[2:]], self._positive, None, unchecked)
+        parts = self._parts = (step,), unchecked
+        return parts
+
+    @property
+    def _written(self) -> tuple[Step, ...]:
+        return (self._parts or self._read_plain_cells())[0]
+
+    @property
+    def _unchecked(self) -> Unchecked:
+        return (self._parts or self._read_plain_cells())[1]
 
     @property
     def _steps(self) -> tuple[Step, ...]:
@@ -141,11 +153,12 @@ class Cost:
 
         That waits until now because `decide` may need no step, and checks vectors as it reads them.
         """
-        if self._unchecked:
-            for cell, name in self._unchecked:
+        steps, unchecked = self._parts or self._read_plain_cells()
+        if unchecked:
+            for cell, name in unchecked:
                 check_cell(cell, name)
-            self._unchecked = []
-        return self._written
+            self._parts = steps, []
+        return steps
 
     def _indexed_like(self, parts: Iterable[Any]) -> Cost:
         """Note the pandas index of the cells or costs that this new cost was made from."""
@@ -180,12 +193,18 @@ class Cost:
         >>> minrisk.decide([0.1, 0.2], cost).tolist()
         [0, 1]
         """
-        cells = [[true_negative, false_positive], [false_negative, true_positive]]
-        unchecked: Unchecked = []
-        step = read_binary(cells, positive, actions, unchecked)
+        cells = [true_negative, false_positive, false_negative, true_positive]
         cost = object.__new__(cls)
-        cost._start((step,), None, step.positive, unchecked)
-        cost._row_index = shared_index(cells[0] + cells[1])
+        if actions is None and isa.loops.are_plain_cells(cells):
+            positive = None if positive is None else plain_label(positive, "positive")
+            cost._start(None, positive)
+            cost._template, cost._cells = ("binary", positive, type(positive), None), cells
+            return cost
+        unchecked: Unchecked = []
+        step = read_binary([cells[:2], cells[2:]], positive, actions, unchecked)
+        cost._start(None, step.positive)
+        cost._parts = (step,), unchecked
+        cost._row_index = shared_index(cells)
         action_key = None if step.actions is None else _label_key(step.actions)
         cost._template = "binary", step.positive, type(step.positive), action_key
         cost._cells = step.cells[0] + step.cells[1]
@@ -218,7 +237,7 @@ class Cost:
         step = read_action(name, price, unchecked)
         cells = price.values() if isinstance(price, Mapping) else [price]
         addition = self._of(step)._indexed_like(cells)
-        addition._unchecked = unchecked
+        addition._parts = (step,), unchecked
         cost = self._followed_by(addition)
         if self._template is not None and step.has_one_price:
             cost._template = *self._template, _label_key([step.name])
@@ -291,12 +310,12 @@ class Cost:
 
     def _followed_by(self, other: Cost, *last: Step) -> Cost:
         cost, listings = self._of(), [c._named for c in (self, other) if c._named is not None]
-        cost._written = (*self._written, *other._written, *last)
-        cost._unchecked = self._unchecked + other._unchecked
+        steps = (*self._written, *other._written, *last)
+        cost._parts = steps, self._unchecked + other._unchecked
         cost._is_bound = self._is_bound or other._is_bound
         cost._named = min(listings, key=lambda named: is_sorted(named.tolist()), default=None)
         cost._positive = other._positive if self._positive is None else self._positive
-        is_short = len(cost._written) <= MOST_CHECKED_STEPS
+        is_short = len(steps) <= MOST_CHECKED_STEPS
         if is_short and cost._named is not None and not cost._needs_classes():
             with collecting([]):  # fail now if it must; any warning comes with its use
                 lay_out(cost._steps, cost._named.tolist())

@@ -277,4 +277,6 @@ def is_per_row(step: Step, classes: list[Any]) -> bool:
     """Whether it has a vector, which belongs to particular rows."""
     if isinstance(step, WithAction) and step.is_by_label(classes):
         return False
+    if isinstance(step, Matrix) and not step.vectors:
+        return False
     return any(isinstance(cell, np.ndarray) for cell in cells_of([step]))

@@ -197,7 +197,7 @@ def plain_arrays(cost: Any, *priors: Any) -> list[PlainArray]:
     """Those among a call's cost and priors."""
     fixed = fixed_cost(cost)
     found = [PLAIN_COST] if fixed is not None and fixed._needs_classes() else []
-    if any(isinstance(_quietly_read(given), np.ndarray) for given in priors):
+    if any(isinstance(_quietly_read(given), np.ndarray) for given in priors if given is not None):
         found.append(PLAIN_PRIORS)
     return found
 

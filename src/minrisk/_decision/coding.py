@@ -14,6 +14,8 @@ def check_same_coding(truth: list[Any], decided: list[Any], n_classes: int | Non
     Every such row would count as a mistake. `n_classes` is how many the cost has, if known.
     """
     only_decided = set(decided) - set(truth)
+    if not only_decided:
+        return
     for label in only_decided:
         if spelling(label) == "":
             raise ValueError(f"decisions has the blank label {show(label)}. Drop or fill its rows")

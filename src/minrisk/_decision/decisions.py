@@ -81,6 +81,10 @@ def decide(
     ['ill']
     """
     if out is None and axis is None and not logits and not multilabel:
+        if cost is None and classes is None and positive is None:
+            result = isa.loops.decide_plain(proba)
+            if result is not None:
+                return result
         known = ZERO_ONE if cost is None else cost
         result = isa.loops.decide_small(proba, known, classes, positive, indices)
         if result is not None:

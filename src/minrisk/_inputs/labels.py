@@ -110,9 +110,10 @@ def _as_own_codes(values: Array) -> tuple[Array, Array] | None:
 
 def renumber(codes: Array, places: Any) -> Array:
     """`places[codes]`, as intp."""
-    if np.array_equal(places, np.arange(len(places))):
+    positions = np.asarray(places, np.intp)
+    if positions.tobytes() == np.arange(len(positions), dtype=np.intp).tobytes():
         return codes.astype(np.intp, copy=False)
-    return np.asarray(places, np.intp).take(codes)
+    return positions.take(codes)
 
 
 def _without_absent(codes: Array, levels: Array, weights: Array | None) -> tuple[Array, Array]:
@@ -182,7 +183,7 @@ def read_decisions(
             codes, levels = numbered or column.factorized()
             actions = levels.tolist()
     check_length(name, len(codes), n_rows)
-    if weights is not None:
+    if weights is not None and not weights.all():
         codes, kept = _without_absent(codes, np.arange(len(actions)), weights)
         actions = [actions[code] for code in kept]
     if len(codes) and codes.min() < 0:
@@ -190,7 +191,7 @@ def read_decisions(
     counts = statistics.class_weights(isa.loops.Labels(codes, None, len(actions) or 1))
     used = counts[: len(actions)] > 0
     taken = [action for action, is_used in zip(actions, used, strict=True) if is_used]
-    return renumber(codes, np.cumsum(used) - 1), taken
+    return renumber(codes, used.cumsum() - 1), taken
 
 
 def plain_label(label: Any, name: str) -> Any:

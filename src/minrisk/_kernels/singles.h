@@ -7,6 +7,7 @@
  *   s_at_most(a, b)          a bit for each lane, set where a <= b
  *   s_if_less(a, b, x, y)    x where a < b, else y
  *   s_to_exponent(a)         the low bits of a, shifted into the exponent field
+ *   s_add_pairs(a, b)        the sums of neighbouring lanes, those of a and then those of b
  *   s_greatest(a), s_total(a)   of the lanes; the greatest is unspecified if one is NaN
  */
 #ifndef MINRISK_SINGLES_H
@@ -45,6 +46,11 @@ V_INLINE singles s_load_double(const double *p) {
     singles low = _mm512_castps256_ps512(_mm512_cvtpd_ps(_mm512_loadu_pd(p)));
     return _mm512_insertf32x8(low, _mm512_cvtpd_ps(_mm512_loadu_pd(p + 8)), 1);
 }
+V_INLINE singles s_add_pairs(singles a, singles b) {
+    __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    __m512i odd = _mm512_setr_epi32(1, 3, 5, 7, 9, 11, 13, 15, 17, 19, 21, 23, 25, 27, 29, 31);
+    return s_add(_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b));
+}
 V_INLINE unsigned s_signs(singles a) { return _mm512_movepi32_mask(_mm512_castps_si512(a)); }
 V_INLINE unsigned s_at_most(singles a, singles b) { return _mm512_cmp_ps_mask(a, b, _CMP_LE_OQ); }
 V_INLINE singles s_if_less(singles a, singles b, singles x, singles y) {
@@ -71,6 +77,10 @@ typedef __m256 singles;
 V_INLINE singles s_load_double(const double *p) {
     singles low = _mm256_castps128_ps256(_mm256_cvtpd_ps(_mm256_loadu_pd(p)));
     return _mm256_insertf128_ps(low, _mm256_cvtpd_ps(_mm256_loadu_pd(p + 4)), 1);
+}
+V_INLINE singles s_add_pairs(singles a, singles b) {
+    singles sums = s_add(_mm256_shuffle_ps(a, b, 0x88), _mm256_shuffle_ps(a, b, 0xDD));
+    return _mm256_castpd_ps(_mm256_permute4x64_pd(_mm256_castps_pd(sums), 0xD8));
 }
 V_INLINE unsigned s_signs(singles a) { return (unsigned)_mm256_movemask_ps(a); }
 V_INLINE unsigned s_at_most(singles a, singles b) {
@@ -108,6 +118,9 @@ V_INLINE singles s_fma(singles a, singles b, singles c) { return s_add(s_mul(a, 
 V_INLINE singles s_load_double(const double *p) {
     return _mm_movelh_ps(_mm_cvtpd_ps(_mm_loadu_pd(p)), _mm_cvtpd_ps(_mm_loadu_pd(p + 2)));
 }
+V_INLINE singles s_add_pairs(singles a, singles b) {
+    return s_add(_mm_shuffle_ps(a, b, 0x88), _mm_shuffle_ps(a, b, 0xDD));
+}
 V_INLINE unsigned s_signs(singles a) { return (unsigned)_mm_movemask_ps(a); }
 V_INLINE unsigned s_at_most(singles a, singles b) { return s_signs(_mm_cmple_ps(a, b)); }
 V_INLINE singles s_if_less(singles a, singles b, singles x, singles y) {
@@ -130,6 +143,7 @@ typedef float32x4_t singles;
 #define s_mul vmulq_f32
 #define s_greatest vmaxvq_f32
 #define s_total vaddvq_f32
+#define s_add_pairs vpaddq_f32
 V_INLINE singles s_fma(singles a, singles b, singles c) { return vfmaq_f32(c, a, b); }
 V_INLINE singles s_if_less(singles a, singles b, singles x, singles y) {
     return vbslq_f32(vcltq_f32(a, b), x, y);
@@ -172,6 +186,7 @@ V_INLINE singles s_load_double(const double *p) { return (float)*p; }
 V_INLINE void s_store(float *p, singles a) { *p = a; }
 V_INLINE singles s_fill(float a) { return a; }
 V_INLINE singles s_add(singles a, singles b) { return a + b; }
+V_INLINE singles s_add_pairs(singles a, singles b) { return a + b; }
 V_INLINE singles s_sub(singles a, singles b) { return a - b; }
 V_INLINE singles s_mul(singles a, singles b) { return a * b; }
 V_INLINE singles s_fma(singles a, singles b, singles c) { return a * b + c; }

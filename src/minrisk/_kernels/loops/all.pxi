@@ -9,6 +9,7 @@ import numpy as np
 cimport cython
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AsDouble
+from cpython.long cimport PyLong_AsLongLongAndOverflow
 from cpython.object cimport PyObject
 from cpython.ref cimport Py_INCREF
 from cpython.sequence cimport PySequence_GetItem, PySequence_Tuple

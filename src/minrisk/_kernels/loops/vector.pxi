@@ -65,6 +65,7 @@ cdef extern from "singles.h" nogil:
     void s_store(float*, singles)
     singles s_fill(float)
     singles s_add(singles, singles)
+    singles s_add_pairs(singles, singles)
     singles s_sub(singles, singles)
     singles s_mul(singles, singles)
     singles s_fma(singles, singles, singles)
@@ -178,6 +179,17 @@ cdef inline singles s_load_real(const cython.floating* source) noexcept nogil:
 
 cdef inline void s_add_to(float* target, singles x) noexcept nogil:
     s_store(target, s_add(s_load(target), x))
+
+
+cdef inline singles s_totals(const singles* vectors) noexcept nogil:
+    """The total of each of SINGLE_LANES vectors."""
+    cdef Py_ssize_t i
+    cdef singles sums[2 * SINGLE_LANES]  # a tree, whose node i has the children 2i and 2i + 1
+    for i in range(SINGLE_LANES):
+        sums[SINGLE_LANES + i] = vectors[i]
+    for i in range(SINGLE_LANES - 1, 0, -1):
+        sums[i] = s_add_pairs(sums[2 * i], sums[2 * i + 1])
+    return sums[1]
 
 
 cdef float[16] LANE_NUMBERS = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15]

@@ -123,6 +123,16 @@ cdef void scan_in_chunks(const cython.floating* row, Py_ssize_t n, Scan* scan) n
     scan.has_sign = s_signs(signs) != 0
 
 
+cdef inline void scan_for_top(
+    const cython.floating* row, Py_ssize_t n, double near, Scan* scan
+) noexcept nogil:
+    """The faster scan for a row in which the place of the greatest value is wanted."""
+    if n <= (CHUNK // 2 if sizeof(row[0]) == sizeof(float) else CHUNK):
+        scan_with_places(row, n, near, scan)
+    else:
+        scan_in_chunks(row, n, scan)
+
+
 cdef inline Py_ssize_t end_of_chunk(Py_ssize_t left, Py_ssize_t n) noexcept nogil:
     """The last chunk takes in a remainder that is too short for a vector."""
     return left + CHUNK if left + CHUNK + SINGLE_LANES <= n else n

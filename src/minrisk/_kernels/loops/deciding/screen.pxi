@@ -11,6 +11,10 @@ cdef enum:
     GATHERED_ROWS = 8  # copied at once from columns in Fortran order
     PLANE_ROWS = 192  # rows read from each class's plane at once
     MOST_PLANES = 10_000  # a longer sum in float32 would leave too many rows in doubt
+    MOST_IN_PLACE = 100_000  # likewise for classes that are added up in blocks
+    MOST_FEW_ACTIONS = 2 * PANEL
+    COLUMNS_AT_ONCE = 32  # classes in such a block, where rows lie side by side
+    CLASSES_AT_ONCE = 1024  # and where classes do; their costs then stay in the nearest cache
     LIKELIEST = -2  # stands for the action that names the likeliest class
     PLANE_STRIP = STRIP * SINGLE_LANES
 
@@ -20,6 +24,8 @@ cdef enum Route:
     BY_ROWS  # 0-1 cost, a few actions, or both
     BY_PANELS  # many actions
     BY_PLANES  # rows lie side by side, as the pixels of an image do
+    BY_COLUMNS  # the same for probabilities of many classes and a few actions, read in place
+    BY_STRETCHES  # such probabilities in several contiguous rows
 
 cdef struct Decisions:
     const char* labels  # of the actions, or NULL to write their positions as int32
@@ -95,6 +101,11 @@ cdef class Screening:
         cdef Py_ssize_t n_rows = self.grid.n_rows
         cdef bint is_few = n_rows <= MOST_UNTILED_ROWS or n_rows * n <= MOST_UNTILED_CELLS
         if not self.n_implicit and self.rounded.by_action:
+            if not self.logits and self.n_listed <= MOST_FEW_ACTIONS and n <= MOST_IN_PLACE:
+                if self.has_columns():
+                    return BY_COLUMNS
+                if self.has_stretches():
+                    return BY_STRETCHES
             if n <= MOST_PLANES and self.has_planes():
                 return BY_PLANES
         if n < LEAST_SCANNED_CLASSES:
@@ -116,6 +127,24 @@ cdef class Screening:
             return stride == sizeof(double) and not self.logits
         return self.grid.first_row.dtype == FLOAT32 and stride == sizeof(float)
 
+    cdef inline bint has_columns(self) noexcept:
+        """Whether a few rows lie side by side, and their many classes follow at a distance."""
+        cdef const Strided* row = &self.grid.first_row
+        cdef Py_ssize_t size = sizeof(double) if row.dtype == FLOAT64 else sizeof(float)
+        if row.dtype == FLOAT16 or self.grid.n_classes < COLUMNS_AT_ONCE:
+            return False
+        return self.grid.rows.strides[0] == size < row.stride and self.grid.rows.lengths[0] >= 5
+
+    cdef inline bint has_stretches(self) noexcept:
+        """Whether contiguous rows are long and many enough to repay adding up their lanes."""
+        cdef Py_ssize_t n = self.grid.n_classes
+        if n < LEAST_SCANNED_CLASSES or n < 3 * self.n_listed or not self.is_contiguous():
+            return False
+        return self.grid.rows.lengths[0] >= (12 if n < CLASSES_AT_ONCE else 6)
+
+    cdef inline bint weighs_in_place(self) noexcept nogil:
+        return self.route == BY_COLUMNS or self.route == BY_STRETCHES
+
     cdef inline bint is_contiguous(self) noexcept nogil:
         cdef const Strided* row = &self.grid.first_row
         return is_plain(row) or (row.dtype == FLOAT32 and row.stride == sizeof(float))
@@ -126,7 +155,11 @@ cdef class Screening:
         The error of a sum is relative to the sum of its terms' sizes, which gains make larger.
         """
         cdef Py_ssize_t n = self.grid.n_classes, n_terms = n
-        if self.route != BY_PLANES:
+        if self.route == BY_COLUMNS:  # up to a vector's worth of classes are added singly
+            n_terms = COLUMNS_AT_ONCE + n // COLUMNS_AT_ONCE + SINGLE_LANES
+        elif self.route == BY_STRETCHES:
+            n_terms = CLASSES_AT_ONCE // SINGLE_LANES + n // CLASSES_AT_ONCE + SINGLE_LANES
+        elif self.route != BY_PLANES:
             n_terms = min(n, <Py_ssize_t>LONGEST_SUM) + n // LONGEST_SUM
         self.relative_error = (n_terms + 32) * FLOAT_ROUNDING + (S_EXP_ERROR if self.logits else 0)
         self.error_offset = -2 * self.rounded.lowest + (1 if self.n_implicit else 0)
@@ -171,6 +204,8 @@ cdef class Screening:
         cdef Py_ssize_t n_odds = self.odds_step * n_rows
         if self.route == BY_PLANES:
             n_odds = self.odds_step * PLANE_ROWS
+        elif self.weighs_in_place():
+            n_odds = MOST_FEW_ACTIONS * PLANE_ROWS
         cdef Py_ssize_t n_floats = n_odds + n_rows * self.rough_step
         cdef Py_ssize_t n_gathered = 0 if self.is_contiguous() else min(GATHERED_ROWS, stop - start)
         cdef Py_ssize_t n_doubles = self.odds_step * (1 + n_gathered) + n_risks
@@ -200,7 +235,7 @@ cdef class Screening:
         cdef double tile_effort = self.grid.n_classes * (12 + self.n_listed / 8.0)
         while row < stop:
             count = min(<Py_ssize_t>TILE, stop - row)
-            if self.route == BY_PLANES:
+            if self.route == BY_PLANES or self.weighs_in_place():
                 count = min(<Py_ssize_t>PLANE_ROWS, stop - row, left_in_run(&self.grid.rows, row))
                 self.choose_by_planes(row, count, memory, choices)
             elif self.route == BY_PANELS:
@@ -349,7 +384,11 @@ cdef class Screening:
         cdef float rough_choices[PLANE_ROWS]
         cdef int32_t least = 0
         cdef const char* first = self.grid.first_row.data + offset_of(&self.grid.rows, start)
-        if self.grid.first_row.dtype == FLOAT32:
+        if self.weighs_in_place() and self.grid.first_row.dtype == FLOAT32:
+            weigh_few(self, <const float*>first, count, memory.odds, totals)
+        elif self.weighs_in_place():
+            weigh_few(self, <const double*>first, count, memory.odds, totals)
+        elif self.grid.first_row.dtype == FLOAT32:
             read_planes(self, <const float*>first, count, memory.odds, totals)
         else:
             read_planes(self, <const double*>first, count, memory.odds, totals)
@@ -366,7 +405,10 @@ cdef class Screening:
     cdef void screen_strip(
         self, const float* odds, const float* totals, float* choices
     ) noexcept nogil:
-        """The best action of PLANE_STRIP rows, or -1 where the second best is too near."""
+        """The best action of PLANE_STRIP rows, or -1 where the second best is too near.
+
+        If the rows were weighed in place, `odds` already holds the risks.
+        """
         cdef Py_ssize_t first, a, v
         cdef singles risk, size, limit
         cdef singles sums[PANEL * STRIP]
@@ -377,7 +419,13 @@ cdef class Screening:
             least[v] = second[v] = s_fill(INFINITY)
             choice[v] = s_fill(-1)
         for first from 0 <= first < self.n_listed by PANEL:
-            multiply_across(self.rounded, odds, PLANE_ROWS, first, sums)
+            if self.weighs_in_place():
+                for a in range(PANEL):
+                    for v in range(STRIP):
+                        risk = s_load(odds + (first + a) * PLANE_ROWS + v * SINGLE_LANES)
+                        sums[a * STRIP + v] = risk
+            else:
+                multiply_across(self.rounded, odds, PLANE_ROWS, first, sums)
             for a in range(PANEL):
                 if first + a < self.n_listed:
                     for v in range(STRIP):
@@ -394,6 +442,7 @@ cdef class Screening:
 
 
 include "screen_loops.pxi"
+include "screen_few.pxi"
 
 
 cdef object decide_screened(proba, Costs costs, cnp.ndarray actions):

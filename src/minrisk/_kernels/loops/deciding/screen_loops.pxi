@@ -160,8 +160,8 @@ cdef inline Py_ssize_t screen_row(
     if not (job.n_implicit or job.logits):  # the product checks the row as it goes
         total = multiply_along(job.rounded, row, memory.rough)
         return job.best_by_far(memory.rough, least, total) if is_surely_one(total) else -1
-    if job.n_implicit and n <= (CHUNK // 2 if sizeof(row[0]) == sizeof(float) else CHUNK):
-        scan_with_places(row, n, job.near, &scan)
+    if job.n_implicit:
+        scan_for_top(row, n, job.near, &scan)
     else:
         scan_in_chunks(row, n, &scan)
     if not job.is_ordinary(&scan):

@@ -42,6 +42,9 @@ cdef inline cnp.ndarray empty_like_items(cnp.ndarray items, cnp.npy_intp n_rows)
     return PyArray_Empty(1, &n_rows, <PyArray_Descr*>dtype, 0)
 
 
+include "likeliest.pxi"
+
+
 @cython.final
 cdef class DirectJob:
     """A call of `choose_directly` that threads share. It keeps all that its pointers lead to."""
@@ -76,7 +79,10 @@ cdef class DirectJob:
 cdef bint choose_on_threads(
     const Direct* direct, cnp.ndarray labels, cnp.ndarray out, inputs
 ) except -1:
-    from .threads import map_rows  # which imports the kernels
+    try:
+        from .threads import map_rows  # which imports the kernels
+    except ImportError:  # Python is shutting down, and only the general way still works
+        return False
 
     cdef DirectJob job = DirectJob()
     job.copy_plan(direct)
@@ -141,7 +147,7 @@ cdef class CachedCall:
     cdef Pipeline pipeline
     cdef cnp.ndarray actions, written  # the labels, and what the kernel writes for them
     cdef object classes, positive
-    cdef bint indices, is_direct
+    cdef bint indices, is_direct, is_zero_one
     cdef Direct direct
 
     def __cinit__(
@@ -156,6 +162,7 @@ cdef class CachedCall:
         self.pipeline = Pipeline(given.n_classes, None, None, costs)
         self.classes, self.positive, self.indices = signature_of(classes), positive, indices
         self.is_direct = plan_direct(&self.direct, given, costs, True)
+        self.is_zero_one = costs is None and given.remainder < 0 and not given.is_single
 
     cdef bint matches(self, proba, classes, positive, bint indices) except -1:
         cdef Costs costs = self.pipeline.costs
@@ -163,14 +170,19 @@ cdef class CachedCall:
             return False
         if costs is not None and costs.n_vectors and costs.vectors.n_rows != len(proba):
             return False
-        if type(positive) is not type(self.positive) or positive != self.positive:
-            return False
-        return signature_of(classes) == self.classes
+        if positive is not self.positive:
+            if type(positive) is not type(self.positive) or positive != self.positive:
+                return False
+        return self.classes is None if classes is None else signature_of(classes) == self.classes
 
     cdef object decide(self, cnp.ndarray proba):
         cdef Strided columns[FEW_CLASSES]
         cdef Direct direct
         cdef Py_ssize_t n_rows = cnp.PyArray_DIM(proba, 0)
+        if self.is_zero_one:
+            out = decide_likeliest(proba, self.written)
+            if out is not None:
+                return out if self.written is self.actions else self.actions.take(out)
         if self.is_direct:
             direct = self.direct
             direct.proba = view_matrix(proba, columns)
@@ -194,6 +206,27 @@ cdef dict CACHED_TEMPLATES = {}
 
 cdef inline tuple template_key(template, proba, classes, positive, bint indices):
     return template, count_columns(proba), signature_of(classes), positive, type(positive), indices
+
+
+cdef inline bint read_plain_number(cell, double* number) except -1:
+    """Says whether it is an int or a float, and so small that a float holds any such int."""
+    cdef int overflow = 0
+    if type(cell) is int:
+        number[0] = <double>PyLong_AsLongLongAndOverflow(cell, &overflow)
+    elif type(cell) is float:
+        number[0] = PyFloat_AsDouble(cell)
+    else:
+        return False
+    return not overflow and fabs(number[0]) < 9007199254740992.0
+
+
+def are_plain_cells(list cells not None, /):
+    """Whether each is a plain number or a vector, so that `read_cell` would refuse none."""
+    cdef double number
+    for cell in cells:
+        if not (read_plain_number(cell, &number) or is_real_array(cell, 1)):
+            return False
+    return True
 
 
 cdef tuple split_dict(dict cost, list cells):
@@ -269,14 +302,14 @@ cdef class CachedTemplate:
             return None
         for i in range(direct.n_classes * direct.n_actions):
             cell, number = cells[self.place_cell[i]], 0
-            if isinstance(cell, float) or (type(cell) is int and -2 ** 53 < cell < 2 ** 53):
-                number = PyFloat_AsDouble(cell)
-            elif n_prices < FEW_CELLS and is_row_vector(cell, cnp.PyArray_DIM(proba, 0)):
+            if n_prices < FEW_CELLS and is_row_vector(cell, cnp.PyArray_DIM(proba, 0)):
                 prices[n_prices] = first_column(cell)
                 classes[n_prices], actions[n_prices] = self.place_class[i], self.place_action[i]
                 n_prices += 1
-            else:
-                return None
+            elif not read_plain_number(cell, &number):
+                if not isinstance(cell, float):
+                    return None
+                number = PyFloat_AsDouble(cell)
             if not fabs(number) <= LARGEST:
                 return None
             direct.matrix[self.place_action[i]][self.place_class[i]] = number
@@ -327,6 +360,27 @@ cdef object decide_by_matrix(cnp.ndarray proba, cnp.ndarray cost):
     return choose_all(&direct, proba, None, None)
 
 
+def decide_plain(proba, /):
+    """The decisions of a call that has no other argument, or None."""
+    cdef Strided columns[FEW_CLASSES]
+    cdef Direct direct
+    cdef Py_ssize_t k, a, n_columns = count_columns(proba)
+    if n_columns > 1:
+        out = decide_likeliest(<cnp.ndarray>proba, None)
+        if out is not None:
+            return out
+    if not 0 < n_columns <= FEW_CLASSES:
+        return None
+    direct.n_classes = direct.n_actions = max(n_columns, 2)
+    direct.is_single, direct.positive = n_columns == 1, 1
+    direct.proba, direct.prices = view_matrix(proba, columns), View(NULL, 0, False)
+    memset(direct.first_cell, 0, sizeof(direct.first_cell))
+    for a in range(direct.n_actions):
+        for k in range(direct.n_classes):
+            direct.matrix[a][k] = -(k == a)
+    return choose_all(&direct, proba, None, None)
+
+
 def decide_small(proba, cost, classes, positive, bint indices, /):
     """The decisions, or None. All but a plain matrix need an earlier call in a cache."""
     cdef list cells
@@ -343,9 +397,10 @@ def decide_small(proba, cost, classes, positive, bint indices, /):
     if type(cached) is CachedCall:
         if (<CachedCall>cached).matches(proba, classes, positive, indices):
             return (<CachedCall>cached).decide(proba)
-    if cost._template is None:
+    template = cost._template
+    if template is None:
         return None
-    return decide_by_template(cost._template, cost._cells, proba, classes, positive, indices)
+    return decide_by_template(template, cost._cells, proba, classes, positive, indices)
 
 
 @cython.final

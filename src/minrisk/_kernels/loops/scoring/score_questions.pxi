@@ -173,17 +173,23 @@ cdef class QuestionScorer(LookupScorer):
         cdef const double* answers = self.answers
         cdef const double* first
         cdef double total = 0
+        cdef double totals[MOST_SMALL_CLASSES]  # which stay in registers, as `sums` could not
         memset(sums, 0, size * sizeof(double))
         if size == 1:
             for t in range(n_tables):
                 total += answers[t * CELLS + cell_of(questions + t * DEPTH, bytes, reading_stride)]
             sums[0] = total
         elif self.small_answers:
+            for k in range(MOST_SMALL_CLASSES):
+                totals[k] = 0
             for t in range(n_tables):
                 cell = t * CELLS + cell_of(questions + t * DEPTH, bytes, reading_stride)
                 for k in range(MOST_SMALL_CLASSES):
                     if k < size:
-                        sums[k] += answers[cell * size + k]
+                        totals[k] += answers[cell * size + k]
+            for k in range(MOST_SMALL_CLASSES):
+                if k < size:
+                    sums[k] = totals[k]
         else:
             for t in range(n_tables):
                 cell = cell_of(questions + t * DEPTH, bytes, reading_stride)
