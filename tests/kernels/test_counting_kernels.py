@@ -273,3 +273,12 @@ def test_every_counting_kernel_has_a_test_that_would_catch_a_fault(loops, monkey
         with monkeypatch.context() as patch, pytest.raises(AssertionError):
             patch.setattr(loops, name, skip_rows)
             run_tests()
+
+
+@pytest.mark.parametrize("near_zero", [[5e-324], [0, 5e-324], [-5e-324, 0]])
+def test_an_edge_next_to_zero_among_many_round_ones(loops, near_zero):
+    edges = np.sort(np.r_[np.arange(1, 101) * 1024, np.arange(1, 101) * -1024, near_zero])
+    values = np.tile([0, 5e-324, -5e-324, 1, -0.0, -1], 1000)
+    expected = np.bincount(np.searchsorted(edges, values, "right"), minlength=len(edges) + 1)
+    counts = minrisk.count(values[:, None], np.zeros(len(values), int), edges)
+    assert counts[0, 0].tolist() == expected.tolist()

@@ -152,6 +152,8 @@ cdef int build_steps(Coder* coder, const double* edges, Py_ssize_t n, Arena aren
     cdef double scale = 2.0 ** floor(log2(MOST_STEPS / (edges[n - 1] - edges[0])))
     cdef double first = floor(edges[0] * scale) - 1
     for i in range(n):
+        if edges[i] != 0 and edges[i] * scale == 0:  # it would be taken for an edge at 0
+            return 0
         n_on_grid += edges[i] * scale == floor(edges[i] * scale)
     if n_on_grid < 64 or fabs(first) > 2.0 ** 50:
         return 0
