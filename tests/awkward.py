@@ -34,6 +34,8 @@ LAYOUTS = {
     "read-only": read_only,
 }
 FLOATS = ["f8", "f4"]
+# The short cuts of `decide` are off where NumPy counts in 32 bits, as version 1 does on Windows.
+HAS_SHORT_CUTS = np.arange(1).itemsize == 8
 DTYPES = [*FLOATS, "f2", "g", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "?"]
 
 rngs = st.integers(0, 2**32).map(np.random.default_rng)

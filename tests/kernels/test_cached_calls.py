@@ -3,7 +3,7 @@ answer them as the general path does."""
 
 import numpy as np
 import pytest
-from awkward import FLOATS, layouts, rngs
+from awkward import FLOATS, HAS_SHORT_CUTS, layouts, rngs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -42,7 +42,9 @@ def check_both_paths(loops, proba, make_cost, array, actions, **options):
     assert decide(proba, make_cost(), **options).tolist() == expected
     arguments = options.get("classes"), options.get("positive"), False
     found = loops.decide_small(proba, make_cost(), *arguments)
-    if proba.flags.aligned and proba.dtype.isnative:
+    if not HAS_SHORT_CUTS:
+        assert found is None
+    elif proba.flags.aligned and proba.dtype.isnative:
         assert found.tolist() == expected
 
 
@@ -205,7 +207,8 @@ def test_many_rows_on_any_number_of_threads(loops):
         with minrisk.num_threads(n_threads):
             cost = Cost.binary(false_positive=0.3, false_negative=amount)
             assert_array_equal(decide(p, cost), expected)
-    assert_array_equal(loops.decide_small(p, cost, None, None, False), expected)
+    found = loops.decide_small(p, cost, None, None, False)
+    assert_array_equal(found, expected if HAS_SHORT_CUTS else None)
 
 
 def test_a_cost_of_many_classes_with_one_more_action():

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from awkward import layouts, rngs
+from awkward import HAS_SHORT_CUTS, layouts, rngs
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
@@ -138,7 +138,8 @@ def test_a_few_actions_read_only_their_own_rows(loops, order, n_actions):
     whole[3:24] = softmax(3 * rng.normal(size=(21, 600)), axis=1)
     cost, expected = Cost(matrix), (whole[3:24] @ matrix).argmin(axis=1)
     assert_array_equal(decide(whole[3:24], cost), expected)
-    assert_array_equal(loops.decide_small(whole[3:24], cost, None, None, False), expected)
+    found = loops.decide_small(whole[3:24], cost, None, None, False)
+    assert_array_equal(found, expected if HAS_SHORT_CUTS else None)
 
 
 @pytest.mark.parametrize("logits", [False, True])

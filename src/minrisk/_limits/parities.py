@@ -87,9 +87,8 @@ def _band(state: PricedRisks, paths: list[Path], joined: list[int], margin: floa
 
 def _shares(state: PricedRisks, paths: list[Path], first: int, margin: float) -> Shares:
     span, within = state.spans[first], state.limits[first].fraction
-    with np.errstate(invalid="ignore"):  # in a group that has no rows to count
-        values = [
-            path.sums(cap.weights[rows]) / cap.total
-            for cap, path, rows in zip(state.limits[span], paths, state.members[span], strict=True)
-        ]
+    values = [
+        path.sums(cap.weights[rows]) / (cap.total or np.nan)  # NaN in a group with no rows to count
+        for cap, path, rows in zip(state.limits[span], paths, state.members[span], strict=True)
+    ]
     return Shares(np.concatenate(values), max(within - margin, within / 2) + SHARE_ROUNDING / 2)
