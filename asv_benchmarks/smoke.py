@@ -40,7 +40,7 @@ def main():
     check = [sys.executable, "-m", "asv", "check", "--python=same"]
     subprocess.run(check, cwd=Path(__file__).parent, check=True)
     for module in (amounts, batches, everyday, latency, quality, tensors, trees):
-        for name, cls in vars(module).items():
+        for name, cls in list(vars(module).items()):
             is_suite = isinstance(cls, type) and any(n.startswith(KINDS) for n in dir(cls))
             if is_suite and not name.startswith("_"):
                 print(f"{name}: {run_class(cls)} benchmarks ran")
