@@ -160,8 +160,8 @@ def test_refitting_a_source_changes_no_policy(make):
 
 def test_setting_a_sources_parameter_leaves_the_original():
     source = LogisticRegression().fit(*two_columns())
-    assert Policy(source).set_params(source__C=5).source.C == 5
-    assert source.C == 1
+    assert Policy(source).set_params(source__max_iter=5).source.max_iter == 5
+    assert source.max_iter == 100
 
 
 def test_a_source_that_holds_a_lock():

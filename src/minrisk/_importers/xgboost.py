@@ -73,7 +73,8 @@ def translate(model: Any) -> Translation:
         # The classifier skips the later trees. A slice of the booster would lose its categories.
         trees_in_round = len(forest["trees"]) // booster.num_boosted_rounds()
         del forest["trees"][(best + 1) * trees_in_round :]
-    weights = ensemble.get("weight_drop") or itertools.repeat(1.0)  # DART's
+    # DART's weights are beside the trees in XGBoost 3.4, and one level up in older versions.
+    weights = forest.get("weight_drop") or ensemble.get("weight_drop") or itertools.repeat(1.0)
     n_classes, missing = int(params["num_class"]), getattr(model, "missing", None)
     missing = np.nan if missing is None else float(missing)
     if np.isinf(missing):
