@@ -24,13 +24,19 @@ KERNELS = {"count": count, "posterior": posterior, "decide": decide}
 
 # For each model: how to make it, and its X and y.
 MODELS = {
-    "histogram": (lambda: minrisk.NaiveBayes(bins=N_BINS), lambda d: (d.X, d.y)),
-    "categorical": (lambda: minrisk.NaiveBayes(kinds="categorical"), lambda d: (d.codes, d.y)),
+    "histogram": (lambda: minrisk.NaiveBayes(bins=N_BINS, alpha=1.0), lambda d: (d.X, d.y)),
+    "categorical": (
+        lambda: minrisk.NaiveBayes(kinds="categorical", alpha=1.0),
+        lambda d: (d.codes, d.y),
+    ),
     "Gaussian": (lambda: minrisk.NaiveBayes(kinds="gaussian"), lambda d: (d.X, d.y)),
     "LDA": (minrisk.LDA, lambda d: (d.X, d.y)),
     "QDA": (minrisk.QDA, lambda d: (d.X, d.y)),
     "multinomial": (minrisk.MultinomialBayes, lambda d: d.documents),
-    "mixed frame": (lambda: minrisk.NaiveBayes(bins=N_BINS), lambda d: (d.mixed_frame, d.y)),
+    "mixed frame": (
+        lambda: minrisk.NaiveBayes(bins=N_BINS, alpha=1.0),
+        lambda d: (d.mixed_frame, d.y),
+    ),
     "tree-augmented": (minrisk.TreeAugmentedBayes, lambda d: (d.X, d.y)),
 }
 
