@@ -13,7 +13,7 @@ from scipy import stats
 import minrisk
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 # A text block straight after a Python block is what that block prints.
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -45,7 +45,8 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text("utf-8")
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    links = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    assert [link for link in links if f"({link})" not in readme] == []
 
 
 def run_example(name, capsys):
@@ -124,7 +125,7 @@ def written_signature(function):
 
 
 def test_the_reference_has_every_name_and_its_signature():
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     assert [name for name in minrisk.__all__ if not re.search(rf"[`.]{name}[`(]", page)] == []
     for path, written in re.findall(r"`([A-Za-z_.]+)(\([^`]*\))`", page):
         owner, _, name = path.rpartition(".")
@@ -135,7 +136,7 @@ def test_the_reference_has_every_name_and_its_signature():
 
 
 def test_the_reference_says_which_models_have_which_methods(tmp_path):
-    page = (ROOT / "docs" / "api.md").read_text("utf-8")
+    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
     heading, _, *lines = page[page.index("| Model | `save`") :].split("\n\n")[0].splitlines()
     _, *groups = [re.findall(r"`(\w+)`", cell) for cell in heading.strip("|").split("|")]
     X, y = np.arange(1.0, 21).reshape(-1, 1), [0, 0, 1, 1] * 5

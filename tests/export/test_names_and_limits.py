@@ -190,7 +190,7 @@ for call in lambda: minrisk.export.to_sql(model, "t"), lambda: minrisk.export.to
 def test_the_manuals_recipe_for_spark(engine):
     if engine.dialect != "spark":
         pytest.skip("it needs Spark")
-    page = (Path(__file__).parents[2] / "docs" / "deploying.md").read_text("utf-8")
+    page = (Path(__file__).parents[2] / "docs/guides/deploying.md").read_text("utf-8")
     rows = pa.table({"score": [0.01, 0.1, 0.9], "amount": [100.0] * 3, "id": [1, 2, 3]})
     engine.load("payments", rows)
     scope = {"spark": engine.session}
