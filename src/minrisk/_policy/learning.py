@@ -58,13 +58,8 @@ def learn(
     target: Target | None,
     weights: RowWeights,
 ) -> FittedPolicy:
-    read = read_source(bare.unpriced, X)
-    given = run(bare.unpriced, X, prediction.PROBA, given=read)
-    truth, method = None, params["calibration"]
-    if target is not None:
-        positions_of(target.classes.tolist(), bare.source.classes.tolist(), "y", "source's classes")
-        truth = place_classes(target, bare.costs, bare.priors)[0]
-    rows = FitRows(bare.inputs.picker(X), read, given, truth, weights)
+    rows = _fit_rows(bare, X, target, weights)
+    read, truth, method = rows.read, rows.truth, params["calibration"]
     if method in METHODS:
         if truth is None:
             raise ValueError("calibration needs y, the class of each row")
@@ -95,6 +90,44 @@ def learn(
         margin = IF_WEIGHTED if is_weighted else CLEAR
         check_against_labels(margin, proba, rows.labelled(bare.priors), bare.source.classes, costs)
     return fitted
+
+
+def repriced(
+    fitted: FittedPolicy,
+    confidence: float | None,
+    X: Picker,
+    target: Target | None,
+    weights: RowWeights,
+) -> FittedPolicy:
+    """A policy that is calibrated already, with prices for these rows."""
+    rows = _fit_rows(replace(fitted, shift=None), X, target, weights)
+    return _with_prices(fitted, rows, confidence, is_fair=not _need_moving(fitted, rows))
+
+
+def _fit_rows(
+    fitted: FittedPolicy, X: Picker, target: Target | None, weights: RowWeights
+) -> FitRows:
+    read = read_source(fitted.unpriced, X)
+    given, truth = run(fitted.unpriced, X, prediction.PROBA, given=read), None
+    if target is not None:
+        classes = fitted.source.classes.tolist()
+        positions_of(target.classes.tolist(), classes, "y", "source's classes")
+        truth = place_classes(target, fitted.costs, fitted.priors)[0]
+    return FitRows(fitted.inputs.picker(X), read, given, truth, weights)
+
+
+def _need_moving(fitted: FittedPolicy, rows: FitRows) -> bool:
+    """Whether unlabelled rows are likelier under the old class shares than under the priors.
+
+    The rows of a fit may be a sample with other shares, while those after launch are not.
+    """
+    if fitted.priors is None or fitted.shift is None:
+        return False
+    priors = np.array(list(fitted.priors.values()))
+    is_possible = fitted.shift > 0
+    ratios = fitted.shift * (priors[is_possible] / fitted.shift[is_possible]).sum()
+    evidence = np.log(np.maximum(rows.given @ ratios, np.finfo(float).tiny))
+    return bool(evidence @ rows.weights.total() < 0)
 
 
 def _halves(rows: FitRows, truth: Array) -> tuple[FitRows, FitRows]:
@@ -176,7 +209,10 @@ def _moved(fitted: FittedPolicy, old: Any, new: Any) -> FittedPolicy:
     return replace(fitted, shift=prior_factors(old, new, classes))
 
 
-def _with_prices(fitted: FittedPolicy, rows: FitRows, confidence: float | None) -> FittedPolicy:
+def _with_prices(
+    fitted: FittedPolicy, rows: FitRows, confidence: float | None, is_fair: bool = False
+) -> FittedPolicy:
+    """`is_fair` says that rows without labels have the class shares that the policy is for."""
     if not fitted.limits:
         fitted.costs.bind(rows.X)  # which names a bad cell, as the search for prices would
         return fitted
@@ -184,7 +220,7 @@ def _with_prices(fitted: FittedPolicy, rows: FitRows, confidence: float | None) 
     counts = weights = None if is_even else rows.weights.effective()
     if fitted.priors is not None and rows.truth is not None:
         weights = rows.labelled(fitted.priors).weights
-    elif fitted.shift is not None and rows.truth is None:
+    elif fitted.shift is not None and rows.truth is None and not is_fair:
         # A row is as much likelier as the classes that it may have.
         weights = rows.given @ fitted.shift * rows.weights.effective()
     proba = run(fitted.unpriced, rows.X, prediction.PROBA, given=rows.read)

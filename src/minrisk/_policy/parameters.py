@@ -1,12 +1,15 @@
 """Copy and check what a policy was given."""
 
 import copy
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 from .._costs.cost import Cost, columns_read, fixed_cost, table_of
 from .._costs.table import CostTable
 from .._decision.priors import plain_priors, read_priors
 from .._inputs.messages import show, show_all
+from .._inputs.picking import Picker
 from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit, Limit, can_bind, columns_of, is_ban, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
@@ -62,6 +65,26 @@ def bare_policy(
     takes_anything = isinstance(source, ClassifierSource) and params["features"] is None
     inputs = _picked(Inputs(names, n_columns), source_keys, users, takes_anything)
     return FittedPolicy(inputs, source, cost, limits, shares)
+
+
+def with_new_terms(
+    old: FittedPolicy, params: dict[str, Any], X: Picker
+) -> tuple[dict[str, Any], FittedPolicy]:
+    """The parameters, and a policy without prices, for `old` under another cost or other limits.
+
+    Its columns are those of the old fit, and then any of `X` that only the new terms read.
+    """
+    names, n_columns = old.inputs.names, old.inputs.n_columns
+    if names is not None and X.own_names is not None:
+        cost = fixed_cost(params["cost"])
+        keys = [] if cost is None else list(columns_read(cost))
+        keys += [key for limit in _read_limits(params["limits"]) for key in columns_of(limit)]
+        added = [name for name in X.own_names if name in keys and name not in names]
+        names, n_columns = (*names, *added), n_columns + len(added)
+        if added and not isinstance(params["source"], Mapping):
+            params = params | {"features": list(old.inputs.source_columns)}
+    bare = bare_policy(params, names, n_columns, is_stored=True)
+    return params, replace(bare, calibration=old.calibration, shift=old.shift)
 
 
 def _laid_out(cost: Cost, source: Source) -> CostTable:

@@ -15,14 +15,15 @@ from .._decision.classes import check_label_order, plain_arrays
 from .._decision.priors import plain_priors
 from .._decision.risks import check_has_weight, place_classes
 from .._inputs.alignment import check_aligned
+from .._inputs.arrays import read_number
 from .._inputs.frames import is_frame
-from .._inputs.labels import read_target
+from .._inputs.labels import Target, read_target
 from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.options import CalibrationMethod, PriorsLike
 from .._inputs.picking import Picker, Unread
 from .._inputs.weights import read_row_weights
 from .._kernels import prediction
-from .._kernels.types import Array
+from .._kernels.types import Array, Floats
 from .._limits.allocation import read_capacity
 from .._limits.counting import Population
 from .._limits.limit import Parity, is_ban
@@ -31,7 +32,7 @@ from .._models.imported import ImportedModel, declared_order
 from .._reports.evaluate import evaluate
 from .._reports.report import Report, cells_to_show
 from .._rules.decider import Decider
-from .._rules.estimator import not_fitted, parameter_defaults
+from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
 from .._rules.predictor import Predictor, compile_rule
 from .._rules.rule import Rule
 from .._rules.run import read_source, run
@@ -40,10 +41,11 @@ from .._storage import archive
 from .._storage.migrations import upgrade_estimator
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT
+from .exploring import explored, read_reveals
 from .fitted import FittedPolicy
 from .importing import PLAIN_SOURCES, copied_source, kept_source
-from .learning import learn
-from .parameters import bare_policy, copied
+from .learning import learn, repriced
+from .parameters import bare_policy, copied, with_new_terms
 from .prices import allocated, shares_reached
 from .state import learned_state, stored_columns, with_learned
 
@@ -118,12 +120,8 @@ class Policy(Decider):
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
             target = None if y is None else read_target(y, weights.total(), rows.n_rows)
-            listed = list(self.source) if isinstance(self.source, Mapping) else None
             plain = plain_arrays(bare.cost, params["priors"], params["train_priors"])
-            if isinstance(params["source"], ImportedModel):
-                listed = declared_order(params["source"])
-            declared = listed or (target and target.declared)
-            check_label_order(bare.source.classes, declared, plain)
+            check_label_order(bare.source.classes, _declared(params["source"], target), plain)
             fitted = learn(
                 bare,
                 params,
@@ -134,6 +132,74 @@ class Policy(Decider):
         vars(self).update(_fitted=fitted, _own=params, _why_not_imported=why_not_imported)
         self._note_why_not_imported()
         return self
+
+    def reprice(
+        self,
+        X: Any,
+        y: Any = None,
+        *,
+        cost: CostLike | None = UNCHANGED,
+        limits: Any = UNCHANGED,
+        sample_weight: Any = None,
+        repeats: Any = None,
+    ) -> Self:
+        """A new policy with the same source and calibration, and prices set on the rows `X`.
+
+        `cost` and `limits` replace the policy's own if they are given. `y`, `sample_weight` and
+        `repeats` are as in `fit`, but only serve to count the limits.
+
+        >>> X = np.array([[0.1], [0.6], [0.7], [0.9]])
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
+        >>> policy.reprice(X, limits=[minrisk.Limit("fraud", 0.25)]).predict(X).tolist()
+        ['legit', 'legit', 'legit', 'fraud']
+        """
+        old = self._require_fit()
+        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats)
+        terms = {"cost": cost, "limits": limits}
+        changes = {name: value for name, value in terms.items() if value is not UNCHANGED}
+        rows = old.inputs.read(X)
+        weights = read_row_weights(sample_weight, repeats, rows.n_rows)
+        check_has_weight(weights.total(), rows.n_rows)
+        with one_warning():
+            params, bare = with_new_terms(old, self._params() | copied(changes), rows)
+            target = None if y is None else read_target(y, weights.total(), rows.n_rows)
+            declared = _declared(params["source"], target)
+            check_label_order(bare.source.classes, declared, plain_arrays(bare.cost))
+            fitted = repriced(bare, params["confidence"], bare.inputs.read(X), target, weights)
+        twin = copy.copy(self)
+        vars(twin).update(
+            changes, features=copy.copy(params["features"]), _fitted=fitted, _own=params
+        )
+        twin._note_why_not_imported()  # noqa: SLF001
+        return twin
+
+    def explore(
+        self, X: Any, *, reveals: Any, budget: float, rng: Any = None
+    ) -> tuple[Array, Floats]:
+        """Decide as `predict` does, but switch a few rows at random so as to learn their labels.
+
+        It returns the decisions, and each row's chance of getting its label. Keep those chances,
+        and pass them as `propensity` to `evaluate` and `fit`.
+
+        Args:
+            X: The rows to decide.
+            reveals: The action after which a row's label is learned, or a list of them. A row
+                that switches gets the cheapest, and never one that is forbidden to it.
+            budget: The expected extra cost for each row of `X`, with the prices of any limits.
+                It goes to the rows where it makes the estimated risk most precise.
+            rng: A seed or a NumPy `Generator`. Give each batch new random numbers.
+
+        >>> X = np.array([[0.1], [0.6], [0.9]])
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
+        >>> decisions, propensity = policy.explore(X, reveals="legit", budget=0.05, rng=0)
+        >>> propensity.round(2).tolist()
+        [1.0, 0.33, 0.1]
+        """
+        fitted = self._require_fit()
+        revealing = read_reveals(reveals, fitted.costs.actions)
+        budget, generator = read_number(budget, "budget", 0), np.random.default_rng(rng)
+        with one_warning():
+            return explored(fitted, fitted.inputs.read(X), revealing, budget, generator)
 
     def _read_for_fit(self, X: Any) -> Picker:
         try:
@@ -401,6 +467,14 @@ class Policy(Decider):
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
         params["features"] = None if params["features"] is None else fitted.inputs.source_columns
         return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
+
+
+def _declared(source: Any, target: Target | None) -> list[Any] | None:
+    """The classes in the order that the user gave them, in the source or else in `y`."""
+    listed = list(source) if isinstance(source, Mapping) else None
+    if isinstance(source, ImportedModel):
+        listed = declared_order(source)
+    return listed or (None if target is None else target.declared)
 
 
 def _restored(state: dict[str, Any]) -> Policy:
