@@ -19,7 +19,8 @@ OLDEST_PYTHON = "3.11"
 NEWEST_WITH_PEERS = "3.14"  # every package of the `test` extra has a wheel for it
 BARE_PYTHONS = ["3.12", "3.13", "3.15"]  # the others, with only our own dependencies
 LOWEST = "--resolution=lowest-direct"
-USER_EXTRAS = sorted(set(PYPROJECT["project"]["optional-dependencies"]) - {"test", "lint", "bench"})
+OWN_EXTRAS = {"bench", "docs", "lint", "test"}
+USER_EXTRAS = sorted(set(PYPROJECT["project"]["optional-dependencies"]) - OWN_EXTRAS)
 # The oldest scikit-learn that the manual promises, and a pandas and pyarrow of its time.
 OLDEST_PEERS = ["scikit-learn==1.4.0", "pandas<3", "pyarrow<22"]
 # The oldest libraries whose models the manual promises to import.

@@ -13,7 +13,9 @@ from scipy import stats
 import minrisk
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "reference" / "api.md"
+MODULES = [minrisk, minrisk.reference, minrisk.plot, minrisk.dask, minrisk.export]
 # A text block straight after a Python block is what that block prints.
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -84,7 +86,7 @@ def test_the_worked_examples(name, action, capsys, tmp_path, monkeypatch):
 
 
 def public_names():
-    for module in (minrisk, minrisk.reference, minrisk.plot, minrisk.dask, minrisk.export):
+    for module in MODULES:
         for name in module.__all__:
             if callable(value := getattr(module, name)):
                 yield pytest.param(value, id=f"{module.__name__}.{name}")
@@ -116,34 +118,46 @@ def test_help_gives_the_arguments_and_an_example_that_works(value, tmp_path, mon
     assert outcome.attempted and not outcome.failed
 
 
-def written_signature(function):
-    signature = inspect.signature(function)
-    kept = [
-        p.replace(annotation=p.empty) for p in signature.parameters.values() if p.name != "self"
+def test_the_reference_lists_every_public_name_once():
+    public = [
+        f"{module.__name__}.{name}".removeprefix("minrisk.")
+        for module in MODULES
+        for name in module.__all__
+        if callable(getattr(module, name))
     ]
-    return str(inspect.Signature(kept)).replace("'$UNCHANGED$'", "...")
+    listed = re.findall(r"^- `([\w.]+)`$", REFERENCE.read_text("utf-8"), re.M)
+    assert sorted(listed) == sorted(public)
 
 
-def test_the_reference_has_every_name_and_its_signature():
-    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
-    assert [name for name in minrisk.__all__ if not re.search(rf"[`.]{name}[`(]", page)] == []
-    for path, written in re.findall(r"`([A-Za-z_.]+)(\([^`]*\))`", page):
-        owner, _, name = path.rpartition(".")
-        if name not in ("help", "to_dict"):
-            instances = {"model": minrisk.NaiveBayes, "policy": minrisk.Policy}
-            parent = instances.get(owner) or getattr(minrisk, owner, minrisk)
-            assert written_signature(getattr(parent, name)) == written, path
-
-
-def test_the_reference_says_which_models_have_which_methods(tmp_path):
-    page = (ROOT / "docs/reference/api.md").read_text("utf-8")
-    heading, _, *lines = page[page.index("| Model | `save`") :].split("\n\n")[0].splitlines()
-    _, *groups = [re.findall(r"`(\w+)`", cell) for cell in heading.strip("|").split("|")]
-    X, y = np.arange(1.0, 21).reshape(-1, 1), [0, 0, 1, 1] * 5
+def fitted_model(name):
     arguments = {
         "KnownBayes": [{0: stats.norm(), 1: stats.norm(1)}],
         "MinRiskClassifier": [minrisk.LDA()],
     }
+    X, y = np.arange(1.0, 21).reshape(-1, 1), [0, 0, 1, 1] * 5
+    return getattr(minrisk, name)(*arguments.get(name, [])).fit(X, y)
+
+
+def reference_table(start):
+    """The rows of the table that begins with `start`, heading first, as lists of cells."""
+    page = REFERENCE.read_text("utf-8")
+    heading, _, *lines = page[page.index(start) :].split("\n\n")[0].splitlines()
+    return [line.strip("|").split("|") for line in [heading, *lines]]
+
+
+def names_in(cell):
+    return re.findall(r"`(\w+)`", cell)
+
+
+def test_the_reference_says_which_models_have_which_attributes():
+    _, *rows = reference_table("| Model | Attributes")
+    for names, attributes in rows:
+        for model in map(fitted_model, names_in(names)):
+            assert [name for name in names_in(attributes) if not hasattr(model, name)] == []
+
+
+def test_the_reference_says_which_models_have_which_methods(tmp_path):
+    (_, *groups), *rows = reference_table("| Model | `save`")
 
     def offers(model, method):
         if method not in ("save", "compile") or not hasattr(model, method):
@@ -154,9 +168,7 @@ def test_the_reference_says_which_models_have_which_methods(tmp_path):
             return False
         return True
 
-    for line in lines:
-        names, *cells = line.strip("|").split("|")
-        for name in re.findall(r"`(\w+)`", names):
-            model = getattr(minrisk, name)(*arguments.get(name, [])).fit(X, y)
+    for names, *cells in rows:
+        for model in map(fitted_model, names_in(names)):
             for methods, cell in zip(groups, cells, strict=True):
-                assert {offers(model, method) for method in methods} == {"Yes" in cell}, name
+                assert {offers(model, name) for name in names_in(methods)} == {"Yes" in cell}, model

@@ -50,7 +50,7 @@ def posterior(log_likelihood: Any, priors: Any = None, *, log: bool = False) -> 
 
 
 def conditional_risk(proba: Any, cost: Any = None) -> _Array:
-    """Σ `proba`[y] × `cost`[y, a] for each action a, where 0 × inf = 0.
+    """Σ `proba[y]` × `cost[y, a]` for each action a, where 0 × inf = 0.
 
     >>> minrisk.reference.conditional_risk([[0.75, 0.25]], [[0, 1], [5, 0]]).tolist()
     [[1.25, 0.75]]
