@@ -18,6 +18,8 @@ from ._decision.risks import bayes_risk as bayes_risk
 from ._decision.risks import excess_risk as excess_risk
 from ._decision.risks import expected_risk as expected_risk
 from ._decision.risks import risk as risk
+from ._evaluation.evaluate import evaluate as evaluate
+from ._evaluation.report import Report as Report
 from ._inputs.messages import DataWarning as DataWarning
 from ._kernels.runtime import runtime_info as runtime_info
 from ._kernels.threads import get_num_threads as get_num_threads
@@ -44,12 +46,10 @@ from ._models.wrapper import MinRiskClassifier as MinRiskClassifier
 from ._policy.loading import load as load
 from ._policy.policy import Policy as Policy
 from ._reports.boundaries import decision_boundaries as decision_boundaries
-from ._reports.evaluate import evaluate as evaluate
 from ._reports.explanations import explain as explain
 from ._reports.explanations import value_of_information as value_of_information
 from ._reports.minimax import least_favourable_priors as least_favourable_priors
 from ._reports.net_benefit import net_benefit as net_benefit
-from ._reports.report import Report as Report
 from ._reports.robustness import robustness as robustness
 from ._reports.rule_table import rule_table as rule_table
 from ._reports.uncertainty import uncertainty as uncertainty

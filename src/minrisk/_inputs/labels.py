@@ -136,8 +136,11 @@ def _number_classes(column: Column, name: str, weights: Array | None = None) -> 
     codes, levels = _without_absent(*column.factorized(), weights)
     if len(codes) and codes.min() < 0:
         raise ValueError(
-            f"{name} has a missing label (None or NaN) in row {np.argmin(codes)}. Drop the rows "
-            "without one, such as a file's empty rows"
+            f"{name} has a missing label (None or NaN) in row {np.argmin(codes)}. If labels are "
+            "missing because of what was decided, as for blocked payments, the other rows alone "
+            "would mislead: keep all rows, and give evaluate or Policy.fit each row's chance of "
+            "getting its label as propensity=. If these are a file's empty rows, read it without "
+            "them"
         )
     if levels.dtype.kind == "f":
         fractional = np.isinf(levels) | (levels != np.trunc(levels))

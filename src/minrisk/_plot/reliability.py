@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .._evaluation.shares import share_interval
+from .._evaluation.tallies import Tally
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_whole_number
 from .._inputs.labels import read_vector
 from .._inputs.weights import read_row_weights
 from .._kernels.types import Floats
 from .._reports.labelled import ScoredRows, read_labelled
-from .._reports.shares import share_interval
-from .._reports.tallies import Tally
 from . import legends, styling
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ import numpy as np
 from .._costs.types import CostLike
 from .._decision.bands import exact_bands
 from .._decision.proba import Proba
+from .._evaluation.rates import mean_costs
 from .._inputs.messages import one_warning, show
 from .._inputs.options import PriorsLike
 from .._inputs.table import Table
 from .._reports.labelled import ScoredRows, read_labelled
-from .._reports.rates import mean_costs
 from . import legends, styling
 
 if TYPE_CHECKING:

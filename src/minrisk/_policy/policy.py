@@ -14,6 +14,8 @@ from .._costs.types import CostLike
 from .._decision.classes import check_label_order, plain_arrays
 from .._decision.priors import plain_priors
 from .._decision.risks import check_has_weight, place_classes
+from .._evaluation.evaluate import evaluate
+from .._evaluation.report import Report, cells_to_show
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_number
 from .._inputs.frames import is_frame
@@ -29,8 +31,6 @@ from .._limits.counting import Population
 from .._limits.limit import Parity, is_ban
 from .._limits.paths import HIGHEST_PRICE
 from .._models.imported import ImportedModel, declared_order
-from .._reports.evaluate import evaluate
-from .._reports.report import Report, cells_to_show
 from .._rules.decider import Decider
 from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
 from .._rules.predictor import Predictor, compile_rule

@@ -1,0 +1,1 @@
+"""What decisions cost on labelled rows, and how sure that figure is."""

@@ -1,0 +1,130 @@
+"""Labels that only some rows got, and the doubly robust terms that correct for it.
+
+A row's term is expected + seen / propensity × (realised − expected). Over the luck of which rows
+get a label, its mean is the realised outcome, whatever the probabilities are. Good probabilities
+only make it less noisy. Where the propensity is 0 the term is just what they expect.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._inputs.arrays import check_length, read_weights
+from .._inputs.labels import Target, read_target, read_vector
+from .._kernels.types import Array, Floats
+
+LEAST_PROPENSITY = 1e-12
+SURPRISE = 20  # luck gives a gap that is refused with a chance below 2 exp(−20)
+ROUGHNESS = 0.25  # of the labels expected: what estimated propensities may be off by
+
+
+class Labelling(NamedTuple):
+    """For each row, the chance that it had of getting its label, and whether it got it."""
+
+    propensity: Floats
+    is_seen: Array
+
+    def take(self, rows: Array | slice) -> "Labelling":
+        return Labelling(self.propensity[rows], self.is_seen[rows])
+
+    def factors(self) -> Floats:
+        """seen / propensity: how many rows each label stands for, and 0 where there is none."""
+        return np.asarray(self.is_seen / np.where(self.is_seen, self.propensity, 1))
+
+    def terms(self, expected: Floats, realised: Floats) -> Floats:
+        """Each row's doubly robust term. `realised` may hold anything where there is no label."""
+        factors = self.factors()
+        with np.errstate(invalid="ignore"):
+            corrected = expected + factors * (realised - expected)
+        return np.where(factors == 1, realised, np.where(self.is_seen, corrected, expected))
+
+    def memberships(self, proba: Floats, truth: Array) -> Floats:
+        """The terms of "this row is of that class", as (rows, classes).
+
+        Each row adds up to 1, but an entry may be negative or above 1. Any count or cost by class
+        is corrected by weighing with these. `truth` is any valid position where there is no label.
+        """
+        factors = self.factors()
+        corrected: Floats = proba * (1 - factors)[:, None]
+        corrected[np.arange(len(truth)), truth] += factors
+        return corrected
+
+
+def read_partial_target(
+    y: Any,
+    propensity: Any,
+    weights: Floats | None,
+    n_rows: int | None,
+    name: str = "y",
+    *,
+    repeats: Floats | None = None,
+    clusters: Array | None = None,
+) -> tuple[Target, Labelling]:
+    """Read labels that may be missing, and the chance that each row had of getting one.
+
+    The target's weights are `weights` / propensity, and 0 for a row without a label. A row of
+    weight 0 is absent. `repeats` and the codes in `clusters` say how far luck can move the number
+    of labels.
+    """
+    codes = read_vector(y, name).factorized()[0]
+    n_rows = len(codes) if n_rows is None else n_rows
+    check_length(name, len(codes), n_rows)
+    totals = np.ones(n_rows) if weights is None else weights
+    labelling = Labelling(_read_propensity(propensity, n_rows), codes >= 0)
+    counts = (totals > 0) * (1.0 if repeats is None else repeats)
+    _check_certain_rows(labelling, counts > 0, name)
+    _check_number_of_labels(labelling, counts, clusters, name)
+    labelling = labelling._replace(is_seen=labelling.is_seen & (counts > 0))
+    if counts.any() and not labelling.is_seen.any():
+        raise ValueError(f"{name} has no label in any row, so nothing can be learned from it")
+    return read_target(y, totals * labelling.factors(), n_rows, name), labelling
+
+
+def _read_propensity(given: Any, n_rows: int) -> Floats:
+    if isinstance(given, int | float | np.number):
+        given = np.full(n_rows, given)
+    chances = np.asarray(read_weights(given, n_rows, "propensity"), np.float64)
+    is_bad = (chances > 1) | ((chances > 0) & (chances < LEAST_PROPENSITY))
+    if is_bad.any():
+        row = int(is_bad.argmax())
+        raise ValueError(
+            f"propensity is {chances[row]:g} in row {row}, but it is the chance that the row had "
+            f"of getting its label: 0, or from {LEAST_PROPENSITY:g} to 1"
+        )
+    return chances
+
+
+def _check_certain_rows(labelling: Labelling, is_present: Array, name: str) -> None:
+    propensity, is_seen = labelling
+    if (is_lacking := is_present & ~is_seen & (propensity == 1)).any():
+        raise ValueError(
+            f"{name} has a missing label in row {is_lacking.argmax()}, where propensity is 1. Give "
+            "the chance that the row had of getting a label, which is 0 if it had none. If labels "
+            "come late, use only the periods whose labels are all in"
+        )
+    if (is_surplus := is_present & is_seen & (propensity == 0)).any():
+        raise ValueError(
+            f"{name} has a label in row {is_surplus.argmax()}, where propensity is 0. Put None "
+            "there if the true class was never learned, or else give the chance that it had"
+        )
+
+
+def _check_number_of_labels(
+    labelling: Labelling, counts: Floats, clusters: Array | None, name: str
+) -> None:
+    """Refuse far more or fewer labels than the propensities give, by Bernstein's inequality."""
+    chances = labelling.propensity
+    counts = counts * ((chances > 0) & (chances < 1))
+    expected, found = float(counts @ chances), float(counts @ labelling.is_seen)
+    variance, largest = float(counts @ (chances * (1 - chances))), 1.0
+    if clusters is not None and counts.any():  # a whole cluster may get its labels by one draw
+        spreads = np.bincount(clusters, counts * np.sqrt(chances * (1 - chances)))
+        variance, largest = float(spreads @ spreads), float(np.bincount(clusters, counts).max())
+    gap = abs(found - expected)
+    is_unlikely = gap**2 > 2 * SURPRISE * (variance + largest * gap / 3)
+    if is_unlikely and gap > ROUGHNESS * expected:
+        raise ValueError(
+            f"{name} has {found:,.0f} labels in the rows whose propensity is between 0 and 1, but "
+            f"those propensities would give about {expected:,.0f}. Pass all rows, with None where "
+            "the true class was never learned, and the chance that each had of getting its label"
+        )
