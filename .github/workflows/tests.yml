@@ -21,6 +21,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.13"
+      - name: Install the OpenMP runtime, which LightGBM and XGBoost need
+        if: runner.os == 'macOS'
+        run: brew install libomp
       - run: python ci/test.py
 
   baseline:
