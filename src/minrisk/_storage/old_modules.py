@@ -12,6 +12,7 @@ MOVED = {
     "minrisk._decision.expressions": "minrisk._costs.expressions",
     "minrisk._decision.shadow_prices": "minrisk._limits.shadow_prices",
     "minrisk._models.loading": "minrisk._policy.loading",
+    "minrisk._reports.evaluate": "minrisk._evaluation.evaluate",
 }
 
 
