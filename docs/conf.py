@@ -8,7 +8,7 @@ extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.autosummary", "sp
 
 myst_heading_anchors = 4  # the anchors that GitHub gives to headings
 default_role = "literal"  # so that backticks mean in a docstring what they do in Markdown
-smartquotes = False
+smartquotes_action = "D"  # dashes only: quotes in the text are mostly Python's
 
 autosummary_generate = False
 autodoc_typehints = "none"  # most arguments take many types, which their descriptions give
@@ -19,6 +19,8 @@ toc_object_entries_show_parents = "hide"
 
 html_theme = "furo"
 html_title = f"minrisk {release}"
+html_static_path = ["site.css"]
+html_css_files = ["site.css"]
 html_copy_source = False
 html_show_copyright = False
 html_theme_options = {"top_of_page_buttons": []}
