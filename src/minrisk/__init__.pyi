@@ -50,6 +50,7 @@ from ._reports.explanations import explain as explain
 from ._reports.explanations import value_of_information as value_of_information
 from ._reports.minimax import least_favourable_priors as least_favourable_priors
 from ._reports.net_benefit import net_benefit as net_benefit
+from ._reports.reasons import reasons as reasons
 from ._reports.robustness import robustness as robustness
 from ._reports.rule_table import rule_table as rule_table
 from ._reports.uncertainty import uncertainty as uncertainty

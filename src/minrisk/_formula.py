@@ -149,6 +149,7 @@ class Trees(NamedTuple):
     missing_ranges: dict[int, tuple[float, float]]  # by column
     link: Literal["scores", "log_odds", "probabilities"] = "scores"
     refuses_missing: bool = False  # NaN in any column is an error
+    leaf_weights: _Floats | None = None  # (n_leaves,), in training; only explanations need them
 
     def members_of(self, split: int) -> _Integers:
         """The categories that go right at this split."""

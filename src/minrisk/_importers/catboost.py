@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,6 +15,16 @@ from .translation import Translation, unsupported
 from .trees import Tree, join_trees
 
 LOSSES = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
+
+
+class _Nodes(NamedTuple):
+    """One tree, as `Tree` has it but with CatBoost's own borders and values."""
+
+    children: Array
+    columns: Array
+    borders: Floats
+    values: Floats
+    weights: Floats | None
 
 
 def translate(model: Any) -> Translation:
@@ -44,13 +54,14 @@ def translate(model: Any) -> Translation:
         is_symmetric = "oblivious_trees" in dump
         for fields in dump["oblivious_trees" if is_symmetric else "trees"]:
             read = _read_symmetric if is_symmetric else _read_nested
-            children, columns, borders, values = read(fields, width)
+            nodes = read(fields, width)
             yield Tree(
-                children,
-                columns,
-                last_at_most(borders.astype(np.float32)),
-                missing_goes_right[columns],
-                scale * values,
+                nodes.children,
+                nodes.columns,
+                last_at_most(nodes.borders.astype(np.float32)),
+                missing_goes_right[nodes.columns],
+                scale * nodes.values,
+                nodes.weights,
                 first_class=1 if width == 1 else 0,
             )
 
@@ -64,27 +75,33 @@ def _with_arrays(fields: dict[str, Any]) -> dict[str, Any]:
     """Of a symmetric tree only what is needed, with its leaves as an array to save memory."""
     if "leaf_values" not in fields:
         return fields
-    return {"leaf_values": np.array(fields["leaf_values"], float), "splits": fields["splits"] or []}
+    return {
+        "leaf_values": np.array(fields["leaf_values"], float),
+        "leaf_weights": np.array(fields.get("leaf_weights") or [], float),
+        "splits": fields["splits"] or [],
+    }
 
 
-def _read_symmetric(fields: dict[str, Any], width: int) -> tuple[Array, Array, Floats, Floats]:
-    """The children, columns, borders and values of a tree with one split for each level.
+def _read_symmetric(fields: dict[str, Any], width: int) -> _Nodes:
+    """A tree with one split for each level.
 
     The last split gives the highest bit of a leaf's position, so that one becomes the root.
     """
     splits, leaves = fields["splits"][::-1], fields["leaf_values"].reshape(-1, width)
     n_splits, level_sizes = len(leaves) - 1, 2 ** np.arange(len(splits))
     children = np.arange(1, 2 * n_splits + 1).reshape(-1, 2)
-    return (
+    weights = fields["leaf_weights"]
+    return _Nodes(
         np.vstack([children, np.full((len(leaves), 2), -1)]),
         np.array([split["float_feature_index"] for split in splits], np.intp).repeat(level_sizes),
         np.array([split["border"] for split in splits], np.float64).repeat(level_sizes),
         np.vstack([np.zeros((n_splits, width)), leaves]),
+        np.append(np.zeros(n_splits), weights) if len(weights) == len(leaves) else None,
     )
 
 
-def _read_nested(root: dict[str, Any], width: int) -> tuple[Array, Array, Floats, Floats]:
-    """The same of a tree in which each node holds its two children."""
+def _read_nested(root: dict[str, Any], width: int) -> _Nodes:
+    """A tree in which each node holds its two children."""
     nodes = [root]
     for node in nodes:
         if "split" in node:
@@ -98,4 +115,5 @@ def _read_nested(root: dict[str, Any], width: int) -> tuple[Array, Array, Floats
             columns[i], borders[i] = node["split"]["float_feature_index"], node["split"]["border"]
         else:
             values[i] = node["value"]
-    return children, columns, borders, values
+    weights = np.array([node.get("weight", 0) for node in nodes], float)
+    return _Nodes(children, columns, borders, values, weights if weights.any() else None)

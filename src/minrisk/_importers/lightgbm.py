@@ -138,6 +138,7 @@ def _read_tree(
         thresholds,
         missing_goes_right,
         np.concatenate([np.zeros(n_splits), leaves])[:, None],
+        np.concatenate([np.zeros(n_splits), numbers("leaf_count") if n_splits else [1]]),
     )
     is_set = decisions & IS_CATEGORICAL != 0
     starts, words = numbers("cat_boundaries"), numbers("cat_threshold")

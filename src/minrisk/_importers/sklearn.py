@@ -137,6 +137,7 @@ def _read_tree(tree: Any) -> Tree:
         last_at_most(tree.threshold),
         tree.missing_go_to_left == 0,
         np.array(tree.value[:, 0]),
+        np.maximum(tree.weighted_n_node_samples, 0),
     )
 
 
@@ -151,6 +152,7 @@ def _read_histogram_tree(predictor: Any, columns: Any, categories: dict[int, Cat
         nodes["num_threshold"],
         nodes["missing_go_to_left"] == 0,
         nodes["value"][:, None],
+        nodes["count"],
     )
     for node in np.flatnonzero(~is_leaf & (nodes["is_categorical"] != 0)).tolist():
         n_categories = len(categories[tree.columns[node]].codes)

@@ -24,6 +24,7 @@ class Tree:
     thresholds: Floats
     missing_goes_right: Array
     values: Floats  # (n_nodes, width): what a leaf adds to the classes from `first_class` on
+    weights: Floats | None  # how much of the training rows came to a leaf, if that is known
     first_class: int = 0
     right_codes: dict[int, Array] = field(default_factory=dict)
 
@@ -68,7 +69,7 @@ def join_trees(
             library takes for each of the given codes.
     """
     pieces: list[tuple[Array, ...]] = []
-    roots, first_classes, right_codes = [], [], {}
+    roots, first_classes, leaf_weights, right_codes = [], [], [], {}
     n_splits = n_leaves = 0
     for tree in trees:
         nodes = tree.reachable_nodes()
@@ -88,6 +89,8 @@ def join_trees(
         )
         roots.append(numbers[0])
         first_classes.append(tree.first_class)
+        if tree.weights is not None:
+            leaf_weights.append(tree.weights[leaves].astype(np.float64))
         for node, codes in tree.right_codes.items():
             if numbers[node] >= 0:
                 right_codes[int(numbers[node])] = codes
@@ -123,6 +126,7 @@ def join_trees(
             if j in ranges and found.are_positions
         },
         link=link,
+        leaf_weights=np.concatenate(leaf_weights) if len(leaf_weights) == len(roots) else None,
     )
 
 

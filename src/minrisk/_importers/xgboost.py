@@ -151,6 +151,7 @@ def _read_tree(fields: dict[str, Any]) -> Tree:
         last_below(conditions),
         fields["default_left"] == 0,
         values.astype(np.float32).astype(np.float64),
+        _read_weights(fields),
     )
     # No number is below -inf, which our comparison can say only the other way round.
     has_no_left = np.flatnonzero(~is_leaf & (conditions == -np.inf))
@@ -160,6 +161,14 @@ def _read_tree(fields: dict[str, Any]) -> Tree:
     for node, start, size in zip(*sets, strict=True):
         tree.right_codes[node] = fields["categories"][start : start + size].astype(np.intp)
     return tree
+
+
+def _read_weights(fields: dict[str, Any]) -> Floats | None:
+    """XGBoost weighs a node by its hessians. Older versions have none for leaves of vectors."""
+    hessians = fields.get("sum_hessian", ())
+    if len(hessians) != len(fields["left_children"]):
+        return None
+    return np.asarray(np.maximum(hessians, 0), np.float32)
 
 
 def _match_by_value(tree: Tree, categories: dict[int, Categories], missing: float) -> None:

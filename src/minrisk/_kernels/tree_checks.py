@@ -63,6 +63,7 @@ def _check_shapes(term: Trees) -> None:
         _is_array(term.members, "i", None),
         _is_array(term.leaves, "f", n_splits + n_trees, None),
         _is_array(term.base, "f", None),
+        term.leaf_weights is None or _is_array(term.leaf_weights, "f", n_splits + n_trees),
         isinstance(term.categories, dict),
         isinstance(term.missing_ranges, dict),
         isinstance(term.refuses_missing, bool),
@@ -121,3 +122,6 @@ def _check_leaves(term: Trees) -> None:
         _require(np.isfinite(values).all(), "have a value that is not finite")
         if term.link == "probabilities":
             _require((values >= 0).all(), "have a negative probability")
+    if term.leaf_weights is not None:
+        are_weights = _are_within(term.leaf_weights, 0, np.asarray(LARGEST / MOST_ITEMS))
+        _require(are_weights, "have a leaf whose weight is negative or too large")

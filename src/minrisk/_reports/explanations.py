@@ -5,86 +5,90 @@ from typing import Any
 import numpy as np
 
 from .._costs.table import no_action_error
-from .._formula import Questions
 from .._inputs.messages import one_warning
 from .._kernels.types import Array, Floats
-from .._models.base.abilities import Additive, Measurable
-from .._models.base.view import ModelView, view_of
+from .._models.base.abilities import Measurable
+from .._models.base.view import view_of
 from .._rules.decider import rule_for
-from .._steps import Logistic
-from ..reference import _evidence
-from .credit import credits
+from .._steps import Calibration, Logistic
+from .evidence import Evidence, evidence_of
 from .row_costs import RowCosts
 
 CHUNK_NUMBERS = 2**20
 
 
 def explain(model: Any, X: Any) -> Floats:
-    """Each column's log-likelihood for each class: (rows, columns, classes).
+    """Each column's part in each class's score: (rows, columns, classes).
 
-    Summed over the columns and added to the log priors, it gives the log-posterior up to a
-    constant. A missing cell or a new category gives 0, except in `BoostedBayes`. There being
-    missing may be evidence, and a column that is averaged out still gets a part.
+    For minrisk's own models a part is a log-likelihood. Summed over the columns and added to the
+    log priors, the parts give the log-posterior up to a constant. A missing cell or a new category
+    gives 0, except in `BoostedBayes`. There being missing may be evidence, and a column that is
+    averaged out still gets a part.
+
+    For imported trees the parts are TreeSHAP's values. They add up to the trees' own output, less
+    its mean in training. That output is the raw score of a booster, and the probability of a
+    forest or a single tree.
 
     A policy's logistic calibration of two classes scales the parts, so that they add up to its
-    own log-odds, less a constant. No other calibration keeps them additive.
+    own log-odds, less a constant. No other calibration keeps them additive. `reasons` takes any.
 
     Args:
-        model: A fitted `NaiveBayes`, `TreeAugmentedBayes` or `BoostedBayes`, or a wrapper or
-            policy on one. The columns are that model's, which come first in a policy's `columns_`.
+        model: A fitted `NaiveBayes`, `TreeAugmentedBayes` or `BoostedBayes`, imported trees, or a
+            wrapper or policy on one. The columns are that model's, which come first in a policy's
+            `columns_`.
         X: The rows.
 
     >>> model = minrisk.NaiveBayes(alpha=0).fit([["a"], ["a"], ["a"], ["b"]], [0, 0, 1, 1])
     >>> np.exp(minrisk.explain(model, [["a"]])).tolist()
     [[[1.0, 0.5]]]
     """
-    view = view_of(model, Additive)
-    calibration = view.posterior_rule.calibration
-    if calibration is None:
-        return _log_likelihoods(view, X)
-    if not isinstance(calibration, Logistic) or len(calibration.slopes) != 2:
-        kind = "isotonic" if len(view.priors) == 2 else "logistic on more than two classes"
-        raise ValueError(
-            f"the policy's calibration is {kind}, so its log-posterior is no sum over the columns. "
-            "Pass the policy's source, to explain the evidence before calibration"
-        )
-    return _calibrated(_log_likelihoods(view, X), view.source.log_priors, calibration)
+    evidence = evidence_of(model)
+    calibration = evidence.rule.calibration
+    if calibration is not None:
+        _check_is_additive(evidence, calibration)
+    parts = evidence.parts(evidence.source.numbers(evidence.read(X)))
+    if not isinstance(calibration, Logistic):
+        return parts
+    return np.asarray(parts * _calibrated_scales(evidence, parts, calibration)[:, None, None])
 
 
-def _log_likelihoods(view: ModelView, X: Any) -> Floats:
-    """Each column's part of the model's formula, as (rows, columns, classes)."""
-    likelihood = view.fitted.likelihood
-    rows, formula = likelihood.numbers(view.read(X)), likelihood.formula
-    parts = np.zeros((rows.shape[1], len(rows), len(view.priors)))
-    for term in formula.terms:
-        if isinstance(term, Questions):
-            for j, scores in credits(term, rows):
-                parts[j] += scores
-            continue
-        for columns, scores in _evidence(formula._replace(terms=(term,)), rows):
-            for j in columns:  # the columns of a pair get half each
-                parts[j] += scores / len(columns)
-    return np.ascontiguousarray(parts.swapaxes(0, 1))
+def _check_is_additive(evidence: Evidence, calibration: Calibration) -> None:
+    if not isinstance(calibration, Logistic):
+        kind = "isotonic"
+    elif len(calibration.slopes) > 2:
+        kind = "logistic on more than two classes"
+    elif evidence.link == "log_odds":
+        kind = "logistic on one model for each class"
+    else:
+        return
+    raise ValueError(
+        f"the policy's calibration is {kind}, so its log-posterior is no sum over the columns. "
+        "Pass the policy's source, to explain the evidence before calibration, or call reasons"
+    )
 
 
-def _calibrated(parts: Floats, log_priors: Floats, calibration: Logistic) -> Floats:
-    """The parts of two classes, scaled so that they add up to the calibrated log-odds.
+def _calibrated_scales(evidence: Evidence, parts: Floats, calibration: Logistic) -> Floats:
+    """For each row of two classes, what makes its parts add up to the calibrated log-odds.
 
-    Calibration puts a floor under each probability. Where it binds, a row's parts shrink alike.
+    That is the calibration's slope, unless its floor under a probability binds, or the parts are
+    those of a forest's probabilities.
     """
     totals = parts.sum(axis=1)
-    is_certain = ~np.isfinite(totals + log_priors).all(axis=1)
+    with np.errstate(invalid="ignore"):
+        log_proba = evidence.log_proba(evidence.start + totals)
+    is_certain = ~np.isfinite(log_proba).all(axis=1)
     if is_certain.any():
         raise ValueError(
             f"the source rules out a class in row {is_certain.argmax()}, and calibration gives it "
             "a chance that no column accounts for. Pass the policy's source"
         )
-    log_proba = totals + log_priors
-    log_proba -= np.logaddexp.reduce(log_proba, axis=1, keepdims=True)
-    lifts = np.maximum(np.log(calibration.floors) - log_proba, 0)
-    evidence, lost = totals[:, 1] - totals[:, 0], lifts[:, 0] - lifts[:, 1]
-    kept = 1 - np.divide(lost, evidence, out=np.zeros(len(parts)), where=evidence != 0)
-    return np.asarray(parts * (calibration.slopes[0] * kept)[:, None, None])
+    floored = np.maximum(log_proba, np.log(calibration.floors))
+    changes = np.diff(floored - evidence.log_proba(evidence.start))[:, 0]
+    sums = np.diff(totals)[:, 0]
+    # Where a row's parts cancel, the ratio is that of the smallest step from the start.
+    at_start = 1 / (2 * evidence.start.prod()) if evidence.link == "probabilities" else 1.0
+    ratios = np.divide(changes, sums, out=np.full(len(sums), at_start), where=np.abs(sums) > 1e-7)
+    return np.asarray(calibration.slopes[0] * ratios)
 
 
 def value_of_information(model: Any, X: Any) -> Floats:

@@ -36,6 +36,10 @@ class FormulaSource(Source):
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
         return self.scoring.read(self.read_table(inputs.for_source(X)))
 
+    def numbers(self, table: Table) -> Floats:
+        """The rows as the formula reads them, with the errors and the warning of a prediction."""
+        return self.scoring.numbers(table)
+
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         return self.scoring.recover(given, fault)
 

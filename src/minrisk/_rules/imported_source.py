@@ -117,6 +117,12 @@ class ImportedSource(FormulaSource):
         with collecting([]):
             return self.scoring.read(table)
 
+    def numbers(self, table: Table) -> Floats:
+        if self.warns_of_unseen:
+            return self.scoring.numbers(table)
+        with collecting([]):
+            return self.scoring.numbers(table)
+
     def read_table(self, X: Any) -> Table:
         assert self.schema is not None
         table = read_table(X, "X", sparse=True)

@@ -15,6 +15,10 @@ def trees_state(term: Trees) -> State:
     """The term's fields as plain data."""
     state = term._asdict()
     state.update({name: state[name].astype(np.int32) for name in INDICES})
+    if (weights := term.leaf_weights) is not None:
+        with np.errstate(over="ignore"):
+            narrow = weights.astype(np.float32)  # which holds most libraries' weights exactly
+        state["leaf_weights"] = narrow if np.array_equal(narrow, weights) else weights
     return state
 
 
@@ -23,6 +27,8 @@ def stored_trees(state: Any, n_columns: int, n_classes: int) -> Trees:
     if not isinstance(state, dict) or set(state) != set(Trees._fields):
         raise ValueError("its trees do not have the expected fields")
     term = Trees(**state)
+    if isinstance(weights := term.leaf_weights, np.ndarray) and weights.dtype == np.float32:
+        term = term._replace(leaf_weights=weights.astype(np.float64))
     check_trees(term, n_columns)
     if len(term.base) != n_classes:
         raise ValueError("its trees do not fit its classes")
