@@ -31,15 +31,13 @@ class Band(NamedTuple):
     ideal_low: float
 
 
-def cheapest_band(groups: Array, costs: Floats, parities: list[Shares]) -> Band | None:
-    """None if there is no band. It is exact for one parity.
+def cheapest_band(
+    points: Array, groups: Array, costs: Floats, parities: list[Shares]
+) -> Band | None:
+    """The cheapest choice among `points`, or None if no band has one. It is exact for one parity.
 
-    The arrays hold the points of all paths, one group after another.
+    The other arrays hold the points of all paths, one group after another.
     """
-    return _among(np.arange(len(groups)), groups, costs, parities)
-
-
-def _among(points: Array, groups: Array, costs: Floats, parities: list[Shares]) -> Band | None:
     values, width = parities[0].values[points], parities[0].width
     starts = _starts(groups[points])
     # Every group must reach the band, which therefore starts between these two.
@@ -64,7 +62,7 @@ def _among(points: Array, groups: Array, costs: Floats, parities: list[Shares]) 
     for low in np.append(np.arange(max(least, 0), most, step), most):
         kept = inside(low)
         if len(kept) and len(_starts(groups[kept])) == len(starts):
-            bands.append(_among(kept, groups, costs, parities[1:]))
+            bands.append(cheapest_band(kept, groups, costs, parities[1:]))
     return min(filter(None, bands), key=lambda band: band.cost, default=None)
 
 

@@ -8,7 +8,7 @@ from .._inputs.messages import collecting
 from .._kernels.types import Array, Floats
 from .allocation import fill
 from .assignment import cheapest_assignment
-from .caps import Cap, all_hold, describe, usage_of
+from .caps import Cap, LimitsError, all_hold, describe, usage_of
 from .pricing import find_prices
 from .programme import solve_programme
 from .search import PriceSearch
@@ -73,8 +73,8 @@ def _by_integer_programme(risks: Floats, limits: list[Cap]) -> Array:
     return choices
 
 
-def _conflict(limits: list[Cap]) -> ValueError:
-    return ValueError(
+def _conflict(limits: list[Cap]) -> LimitsError:
+    return LimitsError(
         f"the limits cannot all hold on these rows: no decisions keep {describe(limits)}. Allow "
         "more rows in capacity"
     )

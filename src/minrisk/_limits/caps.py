@@ -19,10 +19,14 @@ from .._libraries import IMPORT_LOCK
 SHARE_ROUNDING = 1e-12  # 0.52 - 0.5 is more than 0.02
 
 
+class LimitsError(ValueError):
+    """The arguments are sound, but no rule was found that keeps the limits on these rows."""
+
+
 class Kind(Enum):
     """What a cap bounds, and so how its price is charged."""
 
-    SHARE = auto()  # Its weights and its price are never negative.
+    SHARE = auto()  # Its price is never negative.
     CLASS = auto()  # A row weighs its class, 0 or 1, less `fraction`, and the sum is at most 0.
     PARITY = auto()  # Groups' shares differ by at most `fraction`. A price has either sign.
 
@@ -237,7 +241,7 @@ def _safe_cap(limit: Cap, confidence: float, n_limits: int) -> float:
     rows = "rows" if limit.true_class is None else "rows of that class"
     found = f"there are {n:,}" if limit.unit == 1 else f"with sample_weight they are worth {n:,}"
     named = describe([limit]) if limit.groups is None else limit.title
-    raise ValueError(
+    raise LimitsError(
         f"too few rows for confidence={confidence:g}: {named} needs "
         f"at least {needed:,.0f} {rows}, but {found}"
     )

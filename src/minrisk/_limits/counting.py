@@ -17,16 +17,23 @@ MOST_GROUPS = 10_000
 
 
 class Population(NamedTuple):
-    """The rows that limits are counted on. `weights` are `counts` once priors are applied."""
+    """The rows that limits are counted on. `weights` are `counts` once priors are applied.
+
+    Where labels are missing, `memberships` has what each row counts for in each class. Those are
+    doubly robust terms, which may be negative.
+    """
 
     X: Picker
     proba: Floats
     truth: Array | None
     counts: Array | None
     weights: Array | None
+    memberships: Floats | None = None
 
     def of_class(self, k: int) -> Array:
         """Whether each row is of the class, or without labels its probability."""
+        if self.memberships is not None:
+            return self.memberships[:, k].copy()
         return self.proba[:, k].copy() if self.truth is None else np.asarray(self.truth == k)
 
 

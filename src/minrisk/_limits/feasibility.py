@@ -3,7 +3,7 @@
 import numpy as np
 
 from .._kernels.types import Array, Floats
-from .caps import Cap, Kind, describe, spans_of
+from .caps import Cap, Kind, LimitsError, describe, spans_of
 from .programme import solve_programme
 
 MOST_ORDERED_ACTIONS = 10
@@ -13,13 +13,13 @@ MOST_PROGRAMME_CELLS = 60_000  # rows × actions, for a proof that takes seconds
 def refuse_impossible(
     limits: list[Cap], risks: Floats, proba: Floats, has_fixed_cost: bool
 ) -> None:
-    has_fixed_cost &= all(limit.is_plain for limit in limits)
+    has_fixed_cost &= all(limit.is_plain and limit.weights.min() >= 0 for limit in limits)
     _check_room([limit for limit in limits if limit.is_plain], risks)
     n_actions = risks.shape[1]
     all_are_limited = len({limit.actions[0] for limit in limits}) == n_actions
     has_bands = has_fixed_cost and proba.shape[1] == 2 and n_actions <= MOST_ORDERED_ACTIONS
     if all_are_limited and has_bands and not _bands_fit(limits, proba, n_actions):
-        raise ValueError(
+        raise LimitsError(
             f"the limits cannot all hold: no thresholds on the probability keep {describe(limits)}"
             ". Rows that tie cannot be split. Loosen a limit, or add an action that has none"
         )
@@ -37,7 +37,7 @@ def refuse_conflict(limits: list[Cap], risks: Floats) -> None:
         others = [limit for limit in needed if limit.name != limits[span.start].name]
         if others and solve_programme(allowed, others, is_whole=False) is None:
             needed = others
-    raise ValueError(
+    raise LimitsError(
         f"the limits cannot all hold: no decisions on these rows keep {describe(needed)}. Loosen "
         "a limit, or add an action that has none"
     )
@@ -53,7 +53,7 @@ def refuse_trivial(limit: Cap, choices: Array, limits: list[Cap]) -> None:
     remedy = "Raise its share, or forbid the action with a Limit of 0"
     if limit.kind is Kind.PARITY:
         remedy = "Raise within, or merge groups that have few rows or many that tie"
-    raise ValueError(
+    raise LimitsError(
         f"{limit.name}{beside} is kept only by giving the action to "
         f"{'every' if taken.any() else 'no'} row. {remedy}"
     )
@@ -71,7 +71,7 @@ def refuse_lone_row(caps: list[Cap], choices: Array, free_choices: Array) -> Non
     free_share = first.usage(free_choices).sum() / first.weights.sum()
     n_groups = sum(cap.total > 0 for cap in caps)
     if n_groups > 1 and abs(share - free_share) > first.fraction:
-        raise ValueError(
+        raise LimitsError(
             f"{first.name} has only one row to count in the group {caps[lone[0]].group_name}, so "
             f"every group's share would have to be near {share}. Merge the small groups"
         )
@@ -91,7 +91,7 @@ def _check_room(limits: list[Cap], risks: Floats) -> None:
         stuck = float((group[0].weights * (n_limited == n_allowed)).sum())
         places = sum(limit.cap for limit in group)
         if stuck > places:
-            raise ValueError(
+            raise LimitsError(
                 f"the limits cannot all hold: under {describe(group)} there is room for "
                 f"{places:,.10g} rows, but {stuck:,.10g} are allowed no other action"
             )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._kernels.types import Floats
+from .._kernels.types import Array, Floats
 from .bands import Band, Shares, cheapest_band
 from .caps import SHARE_ROUNDING
 from .paths import Path
@@ -82,7 +82,14 @@ def _band(state: PricedRisks, paths: list[Path], joined: list[int], margin: floa
             costs.append(path.changes((own - rival) * weights))
     groups = np.repeat(np.arange(len(paths)), [len(path.lows) for path in paths])
     parities = [_shares(state, paths, first, margin) for first in joined]
-    return cheapest_band(groups, np.concatenate(costs), parities)
+    is_usable = np.logical_and.reduce([_are_new_lows(shares.values, paths) for shares in parities])
+    return cheapest_band(np.flatnonzero(is_usable), groups, np.concatenate(costs), parities)
+
+
+def _are_new_lows(values: Floats, paths: list[Path]) -> Array:
+    """The points at which a share is its least so far. All are, unless weights are negative."""
+    parts = np.split(values, np.cumsum([len(path.lows) for path in paths])[:-1])
+    return np.concatenate([~(part > np.minimum.accumulate(part)) for part in parts])
 
 
 def _shares(state: PricedRisks, paths: list[Path], first: int, margin: float) -> Shares:

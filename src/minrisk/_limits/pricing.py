@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from .._inputs.messages import warn
 from .._kernels.types import Array, Floats
-from .caps import Cap, Kind, all_hold, describe, usage_of
+from .caps import Cap, Kind, LimitsError, all_hold, describe, usage_of
 from .feasibility import refuse_conflict, refuse_impossible
 from .parities import coarse_group_notes
 from .search import PriceSearch
@@ -35,7 +35,7 @@ def find_prices(
             return search
     if search.is_signed or any(len(limit.actions) > 1 for limit in limits):
         refuse_conflict(limits, risks)
-    raise ValueError(
+    raise LimitsError(
         f"no prices were found that keep {describe(limits)}, though some may exist. Rows that tie "
         "cannot be split. Loosen a limit or its confidence, or add an action that has none"
     )

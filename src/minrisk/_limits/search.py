@@ -7,7 +7,7 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .assignment import cheapest_assignment, separating_prices
-from .caps import SHARE_ROUNDING, Cap, Kind, describe, gap_of, usage_of
+from .caps import SHARE_ROUNDING, Cap, Kind, LimitsError, describe, gap_of, usage_of
 from .parities import parity_prices, siblings_of
 from .paths import HIGHEST_PRICE, price_above
 from .priced_risks import PricedRisks
@@ -129,7 +129,7 @@ class PriceSearch(PricedRisks):
         capacity[actions] = self.caps
         choices = cheapest_assignment(risks, capacity)
         if isinstance(choices, int):
-            raise ValueError(
+            raise LimitsError(
                 f"the limits cannot all hold: under {describe(self.limits)}, the actions that "
                 f"cost allows have no room for the first {choices + 1:,} rows"
             )
@@ -402,6 +402,11 @@ def _first_over_cap(values: Floats, weights: Array, cap: float) -> float:
         values = values[weights]
         place = len(values) - 1 - int(cap)
         return float(np.partition(values, place)[place]) if place >= 0 else -np.inf
+    if weights.min(initial=0) < 0:  # doubly robust terms, whose running sum also falls
+        order = np.argsort(-values)
+        is_over = weights[order].cumsum() > cap
+        is_over[:-1] &= values[order[:-1]] > values[order[1:]]  # rows that tie count together
+        return float(values[order[is_over.argmax()]]) if is_over.any() else -np.inf
     if weights.sum() <= cap:
         return -np.inf
     while len(values) > 1:  # halving is faster than a sort

@@ -9,11 +9,12 @@ import numpy as np
 
 from .._decision.posteriors import prior_factors
 from .._decision.priors import read_priors
-from .._decision.risks import place_classes
-from .._inputs.labels import Target, positions_of
+from .._decision.risks import check_has_weight, place_classes
+from .._evaluation.propensity import Labelling, read_partial_target
+from .._inputs.labels import Target, positions_of, read_target
 from .._inputs.messages import collecting, show, warn
 from .._inputs.picking import Picker
-from .._inputs.weights import RowWeights
+from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.counting import Population
@@ -24,14 +25,44 @@ from .._rules.sources import SourceRows
 from .calibration import METHODS
 from .checking import check_against_labels, check_settings, weights_left_in
 from .fitted import FittedPolicy
+from .hidden_labels import (
+    check_curve_covers,
+    check_limits_are_known,
+    refuse_hidden,
+    warn_of_hidden,
+)
 from .prices import priced
 from .source import priors_of
+
+
+class Outcomes(NamedTuple):
+    """The labels and weights that a fit was given. With `labelling`, labels may be missing."""
+
+    target: Target | None
+    weights: RowWeights
+    labelling: Labelling | None = None
+
+
+def read_outcomes(y: Any, sample_weight: Any, repeats: Any, propensity: Any, X: Picker) -> Outcomes:
+    weights = read_row_weights(sample_weight, repeats, X.n_rows)
+    check_has_weight(weights.total(), X.n_rows)
+    if propensity is None:
+        return Outcomes(None if y is None else read_target(y, weights.total(), X.n_rows), weights)
+    if y is None:
+        raise ValueError("propensity needs y, with None where the true class was never learned")
+    if isinstance(propensity, str):
+        propensity = X.unchecked_numbers(X.find(propensity, "propensity"))
+    target, labelling = read_partial_target(
+        y, propensity, weights.total(), X.n_rows, repeats=weights.repeats
+    )
+    return Outcomes(target, weights, labelling)
 
 
 class FitRows(NamedTuple):
     """The rows of a fit.
 
     `read` is what the source read of them, `given` its probabilities, and `truth` each row's class.
+    With `labelling`, `truth` means nothing in the rows that got no label.
     """
 
     X: Picker
@@ -39,33 +70,47 @@ class FitRows(NamedTuple):
     given: Floats
     truth: Array | None
     weights: RowWeights
+    labelling: Labelling | None
+
+    def are_hidden(self) -> Array:
+        """Whether each row is present, but had no chance of getting a label."""
+        if self.labelling is None:
+            return np.zeros(len(self.given), bool)
+        return np.asarray((self.labelling.propensity == 0) & (self.weights.repeats > 0))
+
+    def label_weights(self) -> RowWeights:
+        """The weights with which the labelled rows stand for all that could have got a label."""
+        if self.labelling is None:
+            return self.weights
+        importance = self.weights.importance * self.labelling.factors()
+        return read_row_weights(importance, self.weights.repeats, len(importance))
 
     def labelled(self, priors: dict[Any, float] | None = None) -> Labelled:
         """With `priors`, reweighed so that the classes have those shares."""
         assert self.truth is not None
-        rows = Labelled(self.truth, self.weights.effective(), self.weights.repeats)
+        weights = self.label_weights()
+        rows = Labelled(self.truth, weights.effective(), weights.repeats)
         if priors is None:
             return rows
+        refuse_hidden(self.are_hidden(), "priors", "leave out priors")
         shares = rows.shares(len(priors))
         factors = np.array(list(priors.values())) / np.where(shares > 0, shares, 1)
         return rows._replace(weights=rows.weights * factors[self.truth])
 
 
 def learn(
-    bare: FittedPolicy,
-    params: dict[str, Any],
-    X: Picker,
-    target: Target | None,
-    weights: RowWeights,
+    bare: FittedPolicy, params: dict[str, Any], X: Picker, outcomes: Outcomes
 ) -> FittedPolicy:
-    rows = _fit_rows(bare, X, target, weights)
+    """The policy with its calibration and its prices, as these rows give them."""
+    rows = _fit_rows(bare, X, outcomes)
     read, truth, method = rows.read, rows.truth, params["calibration"]
+    if method is not None or _counts_classes(bare):
+        warn_of_hidden(rows.are_hidden())
     if method in METHODS:
         if truth is None:
             raise ValueError("calibration needs y, the class of each row")
         pricing_rows = rows
-        counts_classes = any(class_of(limit) is not None for limit in bare.limits)
-        if method == "isotonic" and params["confidence"] is not None and counts_classes:
+        if method == "isotonic" and params["confidence"] is not None and _counts_classes(bare):
             # Its steps follow the labels so closely that the same rows would understate a rate.
             rows, pricing_rows = _halves(rows, truth)
         return _with_prices(_calibrated(bare, method, rows), pricing_rows, params["confidence"])
@@ -93,27 +138,28 @@ def learn(
 
 
 def repriced(
-    fitted: FittedPolicy,
-    confidence: float | None,
-    X: Picker,
-    target: Target | None,
-    weights: RowWeights,
+    fitted: FittedPolicy, confidence: float | None, X: Picker, outcomes: Outcomes
 ) -> FittedPolicy:
     """A policy that is calibrated already, with prices for these rows."""
-    rows = _fit_rows(replace(fitted, shift=None), X, target, weights)
+    rows = _fit_rows(replace(fitted, shift=None), X, outcomes)
+    if _counts_classes(fitted):
+        warn_of_hidden(rows.are_hidden())
     return _with_prices(fitted, rows, confidence, is_fair=not _need_moving(fitted, rows))
 
 
-def _fit_rows(
-    fitted: FittedPolicy, X: Picker, target: Target | None, weights: RowWeights
-) -> FitRows:
+def _counts_classes(fitted: FittedPolicy) -> bool:
+    return any(class_of(limit) is not None for limit in fitted.limits)
+
+
+def _fit_rows(fitted: FittedPolicy, X: Picker, outcomes: Outcomes) -> FitRows:
+    target, weights, labelling = outcomes
     read = read_source(fitted.unpriced, X)
     given, truth = run(fitted.unpriced, X, prediction.PROBA, given=read), None
     if target is not None:
         classes = fitted.source.classes.tolist()
         positions_of(target.classes.tolist(), classes, "y", "source's classes")
         truth = place_classes(target, fitted.costs, fitted.priors)[0]
-    return FitRows(fitted.inputs.picker(X), read, given, truth, weights)
+    return FitRows(fitted.inputs.picker(X), read, given, truth, weights, labelling)
 
 
 def _need_moving(fitted: FittedPolicy, rows: FitRows) -> bool:
@@ -154,6 +200,8 @@ def _calibrated(bare: FittedPolicy, method: str, rows: FitRows) -> FittedPolicy:
             f"repeats counts observations, but adds up to only {labelled.repeats.sum():.3g}. Pass "
             "weights that are only relative as sample_weight"
         )
+    if method == "isotonic" and rows.labelling is not None:
+        check_curve_covers(rows.given[:, 1], rows.labelling.is_seen, rows.are_hidden())
     if (k := backwards_class(rows.given, labelled)) is not None:
         finding = f"the class {show(classes[k])} is rarer where the source finds it likelier"
         if method == "isotonic":
@@ -197,6 +245,7 @@ def _moved_from_source(bare: FittedPolicy, params: dict[str, Any], rows: FitRows
 
 def _shares(rows: FitRows) -> Floats:
     """Of the classes in `y`. One that it lacks gets half a row, so that it stays possible."""
+    refuse_hidden(rows.are_hidden(), "counting the class shares", "leave out the priors")
     labelled = rows.labelled()
     shares = labelled.shares(rows.given.shape[1])
     shares = np.where(shares > 0, shares, 0.5 / labelled.weights.sum())
@@ -216,6 +265,12 @@ def _with_prices(
     if not fitted.limits:
         fitted.costs.bind(rows.X)  # which names a bad cell, as the search for prices would
         return fitted
+    is_bounded = confidence is not None and _counts_classes(fitted)
+    if rows.labelling is not None and (is_bounded or fitted.priors is not None):
+        # Both need weights that are never negative, which doubly robust terms can be.
+        setting = "confidence" if is_bounded else "priors"
+        refuse_hidden(rows.are_hidden(), setting, f"leave out {setting}")
+        rows = rows._replace(weights=rows.label_weights(), labelling=None)
     is_even = all((part == 1).all() for part in rows.weights)
     counts = weights = None if is_even else rows.weights.effective()
     if fitted.priors is not None and rows.truth is not None:
@@ -225,7 +280,13 @@ def _with_prices(
         weights = rows.given @ fitted.shift * rows.weights.effective()
     proba = run(fitted.unpriced, rows.X, prediction.PROBA, given=rows.read)
     population = Population(rows.X, proba, rows.truth, counts, weights)
-    return priced(fitted, population, rows.read, confidence, rows.weights)
+    if rows.labelling is not None and rows.truth is not None:
+        population = population._replace(memberships=rows.labelling.memberships(proba, rows.truth))
+    fitted = priced(fitted, population, rows.read, confidence, rows.weights)
+    if (is_hidden := rows.are_hidden()).any():
+        choices = run(fitted.priced, rows.X, prediction.DECISIONS, given=rows.read, positions=True)
+        check_limits_are_known(fitted, population, choices, is_hidden)
+    return fitted
 
 
 def _mean_cost(fitted: FittedPolicy, rows: FitRows) -> float:

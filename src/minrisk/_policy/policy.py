@@ -13,7 +13,7 @@ import numpy as np
 from .._costs.types import CostLike
 from .._decision.classes import check_label_order, plain_arrays
 from .._decision.priors import plain_priors
-from .._decision.risks import check_has_weight, place_classes
+from .._decision.risks import place_classes
 from .._evaluation.evaluate import evaluate
 from .._evaluation.report import Report, cells_to_show
 from .._inputs.alignment import check_aligned
@@ -44,7 +44,7 @@ from .._storage.versions import FORMAT
 from .exploring import explored, read_reveals
 from .fitted import FittedPolicy
 from .importing import PLAIN_SOURCES, copied_source, kept_source
-from .learning import learn, repriced
+from .learning import learn, read_outcomes, repriced
 from .parameters import bare_policy, copied, with_new_terms
 from .prices import allocated, shares_reached
 from .state import learned_state, stored_columns, with_learned
@@ -99,12 +99,24 @@ class Policy(Decider):
         self.confidence, self.calibration = confidence, calibration
         self.priors, self.train_priors = priors, train_priors
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None, *, repeats: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        repeats: Any = None,
+        propensity: Any = None,
+    ) -> Self:
         """Calibrate, then set the prices, on rows `X` that the source was not trained on.
 
         The classes `y` are needed to calibrate or check the source, and for a limit with `among`
         and confidence. `sample_weight` says how much each row matters, whatever its scale, and
         `repeats` how many times it was observed.
+
+        `propensity` is the chance that each row had of getting its label, or the name of the
+        column of `X` that holds it. With it, `y` may have missing labels, and the calibration, the
+        check and the limits are corrected for them.
 
         >>> X = np.array([[0.1], [0.6], [0.7], [0.9]])
         >>> limit = minrisk.Limit("fraud", 0.25)
@@ -112,22 +124,21 @@ class Policy(Decider):
         >>> policy.fit(X).predict(X).tolist()
         ['legit', 'legit', 'legit', 'fraud']
         """
-        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats, propensity=propensity)
         params, rows = copied(self.get_params(deep=False)), self._read_for_fit(X)
-        weights = read_row_weights(sample_weight, repeats, rows.n_rows)
-        check_has_weight(weights.total(), rows.n_rows)
         params["source"], why_not_imported = kept_source(self.source, params["features"], rows)
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
-            target = None if y is None else read_target(y, weights.total(), rows.n_rows)
+            outcomes = read_outcomes(y, sample_weight, repeats, propensity, rows)
             plain = plain_arrays(bare.cost, params["priors"], params["train_priors"])
-            check_label_order(bare.source.classes, _declared(params["source"], target), plain)
+            check_label_order(
+                bare.source.classes, _declared(params["source"], outcomes.target), plain
+            )
             fitted = learn(
                 bare,
                 params,
                 rows if isinstance(rows, Unread) else bare.inputs.read(X),
-                target,
-                weights,
+                outcomes,
             )
         vars(self).update(_fitted=fitted, _own=params, _why_not_imported=why_not_imported)
         self._note_why_not_imported()
@@ -142,11 +153,12 @@ class Policy(Decider):
         limits: Any = UNCHANGED,
         sample_weight: Any = None,
         repeats: Any = None,
+        propensity: Any = None,
     ) -> Self:
         """A new policy with the same source and calibration, and prices set on the rows `X`.
 
-        `cost` and `limits` replace the policy's own if they are given. `y`, `sample_weight` and
-        `repeats` are as in `fit`, but only serve to count the limits.
+        `cost` and `limits` replace the policy's own if they are given. `y`, `sample_weight`,
+        `repeats` and `propensity` are as in `fit`, but only serve to count the limits.
 
         >>> X = np.array([[0.1], [0.6], [0.7], [0.9]])
         >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
@@ -154,18 +166,16 @@ class Policy(Decider):
         ['legit', 'legit', 'legit', 'fraud']
         """
         old = self._require_fit()
-        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats)
+        check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats, propensity=propensity)
         terms = {"cost": cost, "limits": limits}
         changes = {name: value for name, value in terms.items() if value is not UNCHANGED}
         rows = old.inputs.read(X)
-        weights = read_row_weights(sample_weight, repeats, rows.n_rows)
-        check_has_weight(weights.total(), rows.n_rows)
         with one_warning():
             params, bare = with_new_terms(old, self._params() | copied(changes), rows)
-            target = None if y is None else read_target(y, weights.total(), rows.n_rows)
-            declared = _declared(params["source"], target)
+            outcomes = read_outcomes(y, sample_weight, repeats, propensity, rows)
+            declared = _declared(params["source"], outcomes.target)
             check_label_order(bare.source.classes, declared, plain_arrays(bare.cost))
-            fitted = repriced(bare, params["confidence"], bare.inputs.read(X), target, weights)
+            fitted = repriced(bare, params["confidence"], bare.inputs.read(X), outcomes)
         twin = copy.copy(self)
         vars(twin).update(
             changes, features=copy.copy(params["features"]), _fitted=fitted, _own=params

@@ -94,6 +94,12 @@ def _check_countable(
     check_has_shares(caps)
     if not any(cap.total for cap in caps):
         raise ValueError(f"{limit!r} has no rows to count, or none with any weight")
+    for cap in caps:
+        if cap.total < 0:
+            raise ValueError(
+                f"{cap.title} has too few labels to count its class, given their propensity. Fit "
+                "on more rows, or explore with a greater budget"
+            )
     counts_class = isinstance(limit, Limit) and limit.among is not None
     if confidence is not None and counts_class and rows.truth is None:
         raise ValueError(f"{limit!r} with confidence needs y, to count the class's rows")
