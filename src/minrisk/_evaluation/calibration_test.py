@@ -17,7 +17,7 @@ from .._formula import Coding
 from .._kernels import isa, statistics
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
-from .sample import JudgedRows
+from .rows import JudgedRows
 from .shares import chance_of_so_many
 from .tallies import Tally, ratio
 

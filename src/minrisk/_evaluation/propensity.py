@@ -27,6 +27,14 @@ class Labelling(NamedTuple):
     def take(self, rows: Array | slice) -> "Labelling":
         return Labelling(self.propensity[rows], self.is_seen[rows])
 
+    def unless_complete(self) -> "Labelling | None":
+        """None if every row was sure of its label, so that there is nothing to correct."""
+        return None if (self.propensity == 1).all() else self
+
+    def left_to_chance(self) -> Array:
+        """The positions of the rows that might have got a label, and might not."""
+        return np.flatnonzero((self.propensity > 0) & (self.propensity < 1))
+
     def factors(self) -> Floats:
         """seen / propensity: how many rows each label stands for, and 0 where there is none."""
         return np.asarray(self.is_seen / np.where(self.is_seen, self.propensity, 1))

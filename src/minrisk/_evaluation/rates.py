@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,7 +11,10 @@ from .._costs.table import CostTable
 from .._display import Span, cell_text
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
-from .sample import Sample
+from .corrected_rates import corrected_rates
+from .corrected_sample import CorrectedSample, sample_of
+from .rows import JudgedRows, members_of
+from .sample import Interval, Sample
 from .shares import share_interval
 from .tallies import Tally
 
@@ -24,23 +28,83 @@ class RatesByClass(NamedTuple):
 
 def rates_by_class(sample: Sample, confidence: float) -> RatesByClass:
     """P(action | class)."""
-    return _rates(sample.tally, sample.truth, sample.taken, sample, confidence)
+    if not isinstance(sample, CorrectedSample):
+        return _rates(sample.tally, sample.truth, sample.taken, sample.rows, confidence)
+    one_group, shape = np.zeros(len(sample.taken), np.intp), (1, len(sample.costs.actions))
+    found = [
+        _rates_in_class(sample, k, one_group, sample.taken, shape, confidence)
+        for k in range(len(sample.costs.classes))
+    ]
+    return RatesByClass(*map(np.concatenate, zip(*found, strict=True)))
+
+
+def shares_by_group(
+    rows: JudgedRows, k: int | None, groups: Array, n_groups: int, is_hit: Array, confidence: float
+) -> RatesByClass:
+    """The share of hits in each group, among the rows of class `k` or else among all.
+
+    Rows that all have labels must all be of that class.
+    """
+    outcomes, shape = is_hit.astype(np.intp), (n_groups, 2)
+    if k is None or rows.labelling is None:
+        tally = Tally.of_rows(groups, outcomes, shape, rows.repeats, rows.importance)
+        found = _rates(tally, groups, outcomes, rows, confidence)
+    else:
+        found = _rates_in_class(CorrectedSample(rows), k, groups, outcomes, shape, confidence)
+    return RatesByClass(found.values[:, 1], found.intervals[:, 1])
+
+
+def class_share(rows: JudgedRows, k: int, confidence: float) -> tuple[float, Interval]:
+    """The share of class `k` in the rows, as the mean of a cost that is 1 for it and else 0."""
+    classes = rows.costs.classes
+    indicator = CostTable(classes, np.zeros(1), (np.arange(len(classes)) == k)[:, None] * 1.0)
+    counted = replace(rows, costs=indicator, taken=np.zeros_like(rows.taken), baseline=None)
+    share, interval = sample_of(counted).risk(confidence)
+    share, low, high = np.clip([share, *interval], 0, 1).round(12).tolist()
+    return share, (low, high)
 
 
 def _rates(
-    tally: Tally, given: Array, outcomes: Array, sample: Sample, confidence: float
+    tally: Tally, given: Array, outcomes: Array, rows: JudgedRows, confidence: float
 ) -> RatesByClass:
     """P(outcome | given), where `tally` has a row for each value of `given`."""
     totals = tally.total.sum(axis=1, keepdims=True)
     rates = tally.total / np.where(totals > 0, totals, np.nan)
-    ends = share_interval(tally, tally.others(), confidence)
-    if sample.clusters is None:
-        return RatesByClass(rates, ends)
-    for k in np.flatnonzero(totals):
-        own = given == k
-        n_rows = float(sample.repeats[own].sum())
+    found = RatesByClass(rates, share_interval(tally, tally.others(), confidence))
+    return _allowing_for_clusters(found, given, outcomes, rows, rows.weights(), confidence)
+
+
+def _rates_in_class(
+    sample: CorrectedSample,
+    k: int,
+    groups: Array,
+    outcomes: Array,
+    shape: tuple[int, int],
+    confidence: float,
+) -> RatesByClass:
+    """P(outcome | class `k`, group), where labels may be missing."""
+    found = RatesByClass(*corrected_rates(sample, k, groups, outcomes, shape, confidence))
+    weights = sample.weights * sample.memberships[:, k]
+    return _allowing_for_clusters(found, groups, outcomes, sample.rows, weights, confidence)
+
+
+def _allowing_for_clusters(
+    found: RatesByClass,
+    given: Array,
+    outcomes: Array,
+    rows: JudgedRows,
+    weights: Floats,
+    confidence: float,
+) -> RatesByClass:
+    if rows.clusters is None:
+        return found
+    rates, ends = found.values, found.intervals.copy()
+    for k, own in enumerate(members_of(given, len(rates))):
+        if weights[own].sum() <= 0:
+            continue
+        n_rows = float(rows.repeats[own].sum())
         sizes = _effective_sizes(
-            outcomes[own], sample.weights[own], sample.clusters[own], rates[k], n_rows, confidence
+            outcomes[own], weights[own], rows.clusters[own], rates[k], n_rows, confidence
         )
         hits, misses = Tally.of_counts(rates[k] * sizes), Tally.of_counts((1 - rates[k]) * sizes)
         low, high = share_interval(hits, misses, confidence).T
@@ -105,7 +169,7 @@ def diagnostics(
         own = mean_costs(sample.costs, sample.truth, sample.shares).argmin(axis=1).tolist()
     if own[0] == own[1]:
         return []
-    by_action = _rates(sample.tally.transposed(), sample.taken, sample.truth, sample, confidence)
+    by_action = _rates_by_action(sample, confidence)
     table, recalls, precisions = sample.confusion(1.0), [], []
     for k in (0, 1) if positive is None else (positive, 1 - positive):
         label, decision = cell_text(classes[k]), f"decide {cell_text(actions[own[k]])}"
@@ -119,5 +183,22 @@ def diagnostics(
             recalls.append([recall, rate, Span(*by_class.intervals[k, own[k]].tolist())])
         if total := table[:, own[k]].sum():  # priors change these, so they have no such interval
             span = "" if sample.has_priors else Span(*by_action.intervals[own[k], k].tolist())
-            precisions.append([precision, float(table[k, own[k]] / total), span])
+            precisions.append([precision, float(np.clip(table[k, own[k]] / total, 0, 1)), span])
     return recalls + precisions
+
+
+def _rates_by_action(sample: Sample, confidence: float) -> RatesByClass:
+    """P(class | action), for two classes and two actions."""
+    if not isinstance(sample, CorrectedSample):
+        return _rates(
+            sample.tally.transposed(), sample.taken, sample.truth, sample.rows, confidence
+        )
+    values, intervals = np.full((2, 2), np.nan), np.full((2, 2, 2), np.nan)
+    for action, members in enumerate(members_of(sample.taken, 2)):
+        if len(members):
+            share, (low, high) = class_share(sample.rows.take(members), 1, confidence)
+            values[action], intervals[action] = (
+                (1 - share, share),
+                ((1 - high, 1 - low), (low, high)),
+            )
+    return RatesByClass(values, intervals)

@@ -1,5 +1,7 @@
 """The risk that decisions would have if the probabilities were first calibrated."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._decision.proba import Proba
@@ -7,11 +9,35 @@ from .._inputs.table import Table
 from .._kernels import cross_fit
 from .._kernels.threads import map_items
 from .._kernels.types import Array, Floats
-from .sample import JudgedRows
+from .rows import JudgedRows
 
 
-def recalibrated_risk(proba: Floats, sample: JudgedRows) -> float:
-    """Cross-fitted: each fold is decided by isotonic regressions that were fitted on the others.
+class Recalibrated(NamedTuple):
+    """Pieces of rows: the row of each, its share of the population, and its new probabilities."""
+
+    rows: Array
+    shares: Floats
+    proba: Floats
+
+
+def calibration_regret(proba: Floats, sample: JudgedRows) -> float:
+    """How much less than the rows' own decisions the best under calibrated probabilities cost."""
+    risk = sample.costs.mean_paid(sample.truth, sample.taken, sample.shares())
+    if risk == np.inf:
+        return risk
+    rows, shares, fitted = recalibrate(proba, sample)
+    costs = sample.costs.take(rows)
+    choices = Proba(Table(fitted), costs).choices()
+    return saving(risk, costs.mean_paid(sample.truth.take(rows), choices, shares))
+
+
+def saving(before: float, after: float) -> float:
+    """The fall in a risk, or 0 if there is none beyond rounding."""
+    return before - after if before - after > 1e-12 * abs(before) else 0.0
+
+
+def recalibrate(proba: Floats, sample: JudgedRows) -> Recalibrated:
+    """Cross-fitted: each fold is calibrated by isotonic regressions that were fitted on the others.
 
     The repeats of a row are dealt into the folds one by one. Its importance is never split, or it
     would be judged by a fit that had seen it.
@@ -24,7 +50,7 @@ def recalibrated_risk(proba: Floats, sample: JudgedRows) -> float:
     pieces, folds, parts = cross_fit.deal(keys, truth, counts)
     if len(pieces) > len(order):
         keys, order, truth = keys.take(pieces), order.take(pieces), truth.take(pieces)
-    shares, costs = parts * sample.class_factors().take(truth), costs.take(order)
+    shares = parts * sample.class_factors().take(truth)
     if sample.importance is not None:
         shares *= sample.importance.take(order)
     if is_mirrored:
@@ -44,7 +70,7 @@ def recalibrated_risk(proba: Floats, sample: JudgedRows) -> float:
     if costs.forbids:
         fitted[given == 0] = 0
     fitted /= fitted.sum(axis=0)
-    return costs.mean_paid(truth, Proba(Table(fitted.T), costs).choices(), shares)
+    return Recalibrated(order, shares, fitted.T)
 
 
 def _sorted(keys: Array) -> tuple[Array, Array]:

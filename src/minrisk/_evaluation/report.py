@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,8 +15,11 @@ from .._costs.expressions import Expression
 from .._costs.table import CostTable
 from .._display import Printable, Sheet, Span, cell_text
 from .._kernels.types import Array, Floats
+from .._limits.limit import Parity
+from .limit_checks import BROKEN, LimitCheck
 
 SHOWN_LABELS = 20
+SHOWN_SEGMENTS = 60
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -30,14 +34,22 @@ class Report(Printable):
             without probabilities.
         constant_risk: The mean cost of the best single action for all rows, whatever the limits.
         calibration_regret: How much of `risk` calibrating the probabilities would save, or 0.
-            None if the decisions were given.
+            A policy's limits are kept, at new prices. None if the decisions were given, or if no
+            such prices were found, and in the segments of a policy with limits.
         confusion: `[true class, action]`: the rows, after any weights and priors. It adds up to
-            `n_rows`.
+            `n_rows`. With `propensity` the counts are estimates, and a small one may be negative.
         classes, actions: The labels of the rows and columns of `confusion`.
         gain: The baseline's risk less `risk`. None without a baseline.
         gain_interval: (low, high) for the gain, from the same rows under both rules.
-        limits: From `Policy.evaluate`: the share that each limit reached. Else None.
+        limits: For a policy, the share that each limit reached, in the form of `prices_`.
+        limit_checks: For a policy, a `LimitCheck` for each limit, with its interval, its price and
+            whether it is broken.
+        segments: With `by`, a report for each group. Rows without a group are under None.
         n_rows: The number of rows, each counted `repeats` times.
+        n_labelled: How many of them have a label.
+        unverified_share: The share of the rows whose propensity is 0.
+        unverified_risk: The part of `risk` that comes from those rows, and so from the
+            probabilities alone.
         rates: P(action | class), like `confusion`. NaN for a class without rows.
         rate_intervals: The low and the high end for each of `rates`, along a last axis.
         log_loss, brier: As scikit-learn defines them. None without probabilities.
@@ -63,7 +75,12 @@ class Report(Printable):
     gain: float | None = None
     gain_interval: tuple[float, float] | None = None
     limits: list[Any] | None = None
+    limit_checks: list[LimitCheck] | None = None
+    segments: dict[Any, Report] | None = None
     n_rows: float | None = None
+    n_labelled: float | None = None
+    unverified_share: float = 0.0
+    unverified_risk: float = 0.0
     rates: Floats | None = None
     rate_intervals: Floats | None = None
     log_loss: float | None = None
@@ -74,16 +91,21 @@ class Report(Printable):
     _is_reweighed: bool = False
     _is_weighted: bool = False
     _diagnostics: Sequence[Sequence[Any]] = ()
-    _limit_names: tuple[str, ...] = ()
-    _parities: tuple[str, ...] = ()
+    _limit_names: tuple[str, ...] = ()  # what a pickle of 0.2 has in place of `limit_checks`
+    _notes: Sequence[str] = ()
     _constant_action: Any = None
     _misfit: tuple[int, float, float, float] | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Each attribute as plain Python numbers and lists."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name[0] != "_"}
-        limits = {} if values.pop("limits") is None else {"limits": copy.deepcopy(self.limits)}
-        return {name: np.asarray(value).tolist() for name, value in values.items()} | limits
+        nested = {
+            "limits": copy.deepcopy(self.limits),
+            "limit_checks": self.limit_checks and [c.to_dict() for c in self.limit_checks],
+            "segments": self.segments and {g: part.to_dict() for g, part in self.segments.items()},
+        }
+        plain = {name: np.asarray(v).tolist() for name, v in values.items() if name not in nested}
+        return plain | {name: value for name, value in nested.items() if value is not None}
 
     def _parts(self) -> list[Sheet | str]:
         interval = f"{100 * self.confidence:.10g}% interval"
@@ -93,9 +115,12 @@ class Report(Printable):
             ["log-loss", self.log_loss],
             ["calibration slope", self.calibration_slope],
         ]
-        sheets = [
+        parts: list[Sheet | str] = [
+            *self._setting(),
             Sheet("What the decisions cost", ["", "cost per row", interval], self._costs()),
-            Sheet("The limits", ["limit", "share reached"], self._reached()),
+            *self._unverified(),
+            *self._limits(interval),
+            *self._segments(interval),
             self._counts(),
             Sheet("How often the decisions are right", ["", "rate", interval], self._diagnostics),
             Sheet(
@@ -103,8 +128,14 @@ class Report(Printable):
                 ["probabilities", "score"],
                 [s for s in scores if s[1] is not None],
             ),
+            *self._verdict(),
+            *self._notes,
         ]
-        return [*self._setting(), *(sheet for sheet in sheets if sheet.rows), *self._verdict()]
+        return [part for part in parts if isinstance(part, str) or part.rows]
+
+    @property
+    def _lacks_labels(self) -> bool:
+        return self.n_labelled not in (None, self.n_rows)
 
     def _setting(self) -> list[Sheet | str]:
         if self.n_rows is None:
@@ -112,6 +143,10 @@ class Report(Printable):
         rows = f"{self.n_rows:,.10g} rows"
         if self._is_weighted:
             rows += " of unequal weight"
+        if self._lacks_labels:
+            rows += (
+                f", of which {self.n_labelled:,.10g} have a label, corrected by their propensities"
+            )
         if self._is_reweighed:
             rows += ", reweighted by the priors in every figure and count"
         if isinstance(self._cost_cells, str):
@@ -122,31 +157,64 @@ class Report(Printable):
     def _costs(self) -> list[list[Any]]:
         single = "best single action, without limits" if self.limits else "best single action"
         figures: list[list[Any]] = [
-            ["risk", self.risk, Span(*self.interval)],
+            ["mean cost", self.risk, Span(*self.interval)],
             ["promised by the probabilities", self.promised_risk, ""],
             [f"{single}: {cell_text(self._constant_action)}", self.constant_risk, ""],
-            ["lost to miscalibration", self.calibration_regret, ""],
+            ["calibration would save", self.calibration_regret, ""],
         ]
         if self.gain_interval is not None:
             figures.append(["gain over the baseline", self.gain, Span(*self.gain_interval)])
         return [figure for figure in figures if figure[1] is not None]
 
-    def _reached(self) -> list[list[Any]]:
-        reached: list[list[Any]] = []
-        for name, share in zip(self._limit_names, self.limits or (), strict=True):
-            if name in self._parities:
-                shares = [value for value in share.values() if value == value] or [np.nan]
-                name, share = f"{name}, the gap", max(shares) - min(shares)
-            elif isinstance(share, dict):
-                counted = {group: value for group, value in share.items() if value == value}
-                group = max(counted, key=counted.__getitem__, default=None)
-                name, share = f"{name}, at most in {cell_text(group)}", counted.get(group, np.nan)
-            reached.append([name, share])
-        return reached
+    def _unverified(self) -> list[str]:
+        if not self.unverified_share:
+            return []
+        return [
+            f"{100 * self.unverified_share:.3g}% of the rows had no chance of a label, so "
+            f"{self.unverified_risk:.4g} of the mean cost of {self.risk:.4g} rests on the model "
+            "alone. The intervals allow for the best and the worst in those rows, and the scores "
+            "and the check of calibration leave them out."
+        ]
+
+    def _limits(self, interval: str) -> list[Sheet | str]:
+        if self.limit_checks is None:
+            reached = zip(self._limit_names, self.limits or (), strict=True)
+            return [Sheet("The limits", ["limit", "share reached"], list(reached))]
+        rows, prices = [], []
+        for check in self.limit_checks:
+            name = check.name
+            if isinstance(check.limit, Parity):
+                name += ", the gap"
+            elif check.group is not None:
+                name += f", worst in {cell_text(check.group)}"
+            status = "BROKEN" if check.status == BROKEN else check.status or ""
+            rows.append([name, check.allowed, check.reached, Span(*check.interval), status])
+            prices.append(f"{check.name}: {check.price_text}")
+        broken = {(i, 4) for i, check in enumerate(self.limit_checks) if check.is_broken}
+        header = ["limit", "allowed", "reached", interval, ""]
+        return [Sheet("The limits", header, rows, broken), *prices]
+
+    def _segments(self, interval: str) -> list[Sheet | str]:
+        if not self.segments:
+            return []
+        header, rows = ["segment", "rows", "mean cost", interval], []
+        header += [] if self.promised_risk is None else ["promised"]
+        header += [] if self.gain is None else ["gain", interval]
+        for group, part in islice(self.segments.items(), SHOWN_SEGMENTS):
+            name = "(missing)" if group is None else str(group).removesuffix(" 00:00:00")
+            row = [name, f"{part.n_rows:,.10g}", part.risk, Span(*part.interval)]
+            row += [] if part.promised_risk is None else [part.promised_risk]
+            row += [] if part.gain_interval is None else [part.gain, Span(*part.gain_interval)]
+            rows.append(row)
+        n_more = len(self.segments) - len(rows)
+        rest = [f"... and {n_more:,} more in `segments`"] if n_more else []
+        return [Sheet("Each segment", header, rows), *rest]
 
     def _counts(self) -> Sheet:
         caption = "Rows by true class and action"
-        if self._is_reweighed or self._is_weighted:
+        if self._lacks_labels:
+            caption += ", estimated"
+        elif self._is_reweighed or self._is_weighted:
             caption += ", reweighted"
         if max(self.confusion.shape) > SHOWN_LABELS:
             return Sheet(caption, [], [])

@@ -1,77 +1,24 @@
 """What decisions cost on labelled rows, with an interval."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from .._costs.table import CostTable
-from .._kernels.statistics import condense
 from .._kernels.types import Array, Floats
 from .intervals import FurtherRow, Strata, clustered_interval, mean_interval
-from .tallies import Tally, ratio
+from .rows import JudgedRows
+from .tallies import Tally
 from .unseen import Outcomes, distances_of
 
 Interval = tuple[float, float]
-
-
-@dataclass(frozen=True, eq=False)
-class JudgedRows:
-    """The rows that have weight. Classes and actions are positions in `costs`."""
-
-    costs: CostTable
-    truth: Array
-    taken: Array
-    baseline: Array | None
-    repeats: Floats
-    importance: Floats | None  # None if all rows matter alike
-    clusters: Array | None
-    priors: Array | None  # in proportion to the classes' shares of the population, if known
-
-    @property
-    def has_priors(self) -> bool:
-        return self.priors is not None
-
-    def weights(self) -> Floats:
-        """Before any priors."""
-        return self.repeats if self.importance is None else self.repeats * self.importance
-
-    def class_factors(self) -> Floats:
-        """For each class, what turns the weight of a row into its share of the population."""
-        n_classes = len(self.costs.classes)
-        if self.priors is None:
-            return np.full(n_classes, 1 / self.weights().sum())
-        drawn = np.asarray(np.bincount(self.truth, self.weights(), n_classes), float)
-        return ratio(self.priors / self.priors.sum(), drawn)
-
-    def shares(self) -> Floats:
-        """Each row's share of the population."""
-        return self.weights() * self.class_factors().take(self.truth)
-
-    def condensed(self) -> "JudgedRows":
-        """A copy in which the rows that differ in nothing are merged."""
-        if self.costs.vectors or self.clusters is not None or self.importance is not None:
-            return self
-        n_classes, n_actions = len(self.costs.classes), len(self.costs.actions)
-        if self.baseline is None:
-            truth, taken, counts = condense(
-                self.truth, self.taken, self.repeats, n_classes, n_actions
-            )
-            return replace(self, truth=truth, taken=taken, repeats=np.asarray(counts))
-        pairs = self.baseline * n_actions + self.taken
-        truth, pairs, counts = condense(self.truth, pairs, self.repeats, n_classes, n_actions**2)
-        baseline, taken = np.divmod(pairs, n_actions)
-        return replace(
-            self, truth=truth, taken=taken, baseline=baseline, repeats=np.asarray(counts)
-        )
 
 
 class Sample:
     """Means over rows, and their intervals. With priors, each class is a sample of its own."""
 
     def __init__(self, rows: JudgedRows) -> None:
-        rows = rows.condensed()
+        self.rows = rows = rows.condensed()
         self.costs, self.truth, self.taken = rows.costs, rows.truth, rows.taken
         self.baseline, self.clusters, self.has_priors = (
             rows.baseline,
@@ -115,6 +62,10 @@ class Sample:
     def mean(self, values: Floats) -> float:
         return float((values * self.shares).sum())
 
+    def membership(self, k: int) -> Array:
+        """From 0 to 1, how far each row is thought to be of class `k`."""
+        return np.asarray(self.truth == k)
+
     def constant_risks(self) -> Floats:
         """The risk of taking each action in every row."""
         class_shares = np.bincount(self.truth, self.shares, len(self.costs.classes))
@@ -140,23 +91,34 @@ class Sample:
             mean = self.mean(values)
         if not np.isfinite(values).all():
             return mean, (mean, mean)
+        low, high = self._interval(values, actions, less, confidence, np.zeros(2))
+        return mean, (min(low, mean), max(high, mean))
+
+    def _interval(
+        self, values: Floats, actions: Array, less: Array | None, confidence: float, least: Floats
+    ) -> Interval:
+        """For the mean of `values`, which are what `actions` cost more than `less`.
+
+        `least` is for `_further_rows`.
+        """
         means = self.strata.sums(values) / self.strata.sums(1.0)
         choices = [Outcomes.of_rows(self.costs, actions, less)]
         singly = np.ones(len(self.costs.classes))
-        lowest, highest = self._further_rows(means, choices, singly)
+        lowest, highest = self._further_rows(means, choices, singly, least)
         if np.allclose(lowest.values, highest.values, rtol=1e-12, atol=0):
             # These rows leave no doubt, but an unseen row might get another action.
             constants = (np.full(len(values), a) for a in range(len(self.costs.actions)))
             choices = [Outcomes.of_rows(self.costs, each, less) for each in constants]
-            lowest, highest = self._further_rows(means, choices, singly)
+            lowest, highest = self._further_rows(means, choices, singly, least)
         low, high = mean_interval(values, lowest, highest, self.strata, confidence)
         if self.clusters is not None:
-            lowest, highest = self._further_rows(means, choices, self._clumps(self.clusters))
+            clumps = self._clumps(self.clusters)
+            lowest, highest = self._further_rows(means, choices, clumps, least)
             ends = clustered_interval(
                 values, lowest, highest, self.strata, self.clusters, confidence
             )
             low, high = min(low, ends[0]), max(high, ends[1])
-        return mean, (min(low, mean), max(high, mean))
+        return low, high
 
     def _clumps(self, clusters: Array) -> Floats:
         """For each class, how many of its rows come at once, as the rows of one fraudster do.
@@ -165,19 +127,24 @@ class Sample:
         """
         sizes, clumps = np.bincount(clusters, self.repeats), np.ones(len(self.costs.classes))
         for k in np.unique(self.truth).tolist():
-            counts = np.bincount(clusters, self.repeats * (self.truth == k))
+            counts = np.bincount(clusters, self.repeats * self.membership(k))
             share = counts.sum() / sizes.sum()
-            if share < 1:
+            if 0 < share < 1:
                 effect = ((counts - share * sizes) ** 2).sum() / (counts.sum() * (1 - share))
                 clumps[k] = max(min(effect, counts @ counts / counts.sum()), 1)
         return clumps
 
+    def _stands_for(self, outcomes: Outcomes, k: int) -> Floats:
+        """For each group, how many rows one more label of class `k` would stand for."""
+        return np.ones(len(outcomes.actions))
+
     def _further_rows(
-        self, means: Floats, choices: Iterable[Outcomes], clumps: Floats
+        self, means: Floats, choices: Iterable[Outcomes], clumps: Floats, least: Floats
     ) -> tuple[FurtherRow, FurtherRow]:
         """For each stratum, the unseen rows that would lower and raise its mean the most.
 
-        `clumps` is how many rows of each class are added at once.
+        `clumps` is how many rows of each class are added at once. `least` is the least
+        distance times weight of the row below the mean, and of the one above.
         """
         sizes = self.strata.sums(1.0)
         pulls, gaps, weights = np.zeros((3, 2, len(means)))  # each by side and stratum
@@ -189,9 +156,10 @@ class Sample:
                 further = self._tally(outcomes.groups, n_groups).further * clumps[:, None]
             for s, members in enumerate(self.members):
                 for k in members:
-                    found = distances_of(
-                        outcomes, k, means[s], self.truth, self.repeats, self.weights
+                    found = self._stands_for(outcomes, k) * distances_of(
+                        outcomes, k, means[s], self.membership, self.repeats, self.weights
                     )
+                    found = np.maximum(found, least[:, None] * clumps[k] / further[k])
                     moves = found * (further[k] / (sizes[s] + further[k]))
                     for side, group in enumerate(moves.argmax(axis=1)):
                         if moves[side, group] > pulls[side, s]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from .._kernels import cross_fit
 from .._kernels.types import Array, Floats
+from .rows import JudgedRows
 
 EPSILON = float(np.finfo(np.float64).eps)
 PART_ROWS = 2**14  # so that a pass stays in the cache
@@ -27,6 +28,24 @@ def scores_of(
         "auc": area_under_curve(chances, is_positive, shares),
         "calibration_slope": _slope(logits, is_positive, shares),
     }
+
+
+def corrected_scores(proba: Floats, rows: JudgedRows, positive: int) -> dict[str, float | None]:
+    """The same where labels are missing, for the rows that had a chance of one.
+
+    The mean scores are those of doubly robust terms. The AUC and the slope are no means over rows,
+    and come from the labelled rows with a weight of 1 / propensity.
+    """
+    assert rows.labelling is not None
+    labelled = rows.labelled()
+    scores = scores_of(proba[rows.labelling.is_seen], labelled.truth, labelled.shares(), positive)
+    shares = rows.weights() * (rows.labelling.propensity > 0)
+    shares /= shares.sum()
+    memberships = rows.labelling.memberships(proba, rows.truth)
+    losses = -np.einsum("nk,nk->n", memberships, np.log(proba.clip(EPSILON, 1 - EPSILON)))
+    squares = 1 + np.einsum("nk,nk->n", proba, proba - 2 * memberships)
+    brier = _mean(squares, shares) / (2 if proba.shape[1] == 2 else 1)
+    return scores | {"log_loss": max(_mean(losses, shares), 0.0), "brier": max(brier, 0.0)}
 
 
 def _mean(values: Floats, shares: Floats) -> float:

@@ -70,12 +70,10 @@ class Tally(NamedTuple):
 
     def others(self) -> Self:
         """For each cell of a table, the other cells of its row taken together."""
-        ranked = np.sort(self.further, axis=1)
-        largest, runner_up = ranked[:, -1:], ranked[:, -2:][:, :1]
         return type(self)(
             self.total.sum(axis=1, keepdims=True) - self.total,
             self.squares.sum(axis=1, keepdims=True) - self.squares,
-            np.where(self.further == largest, runner_up, largest),
+            largest_of_others(self.further),
         )
 
     def with_further_row(self) -> Self:
@@ -92,6 +90,13 @@ class Tally(NamedTuple):
 def ratio(numerator: Floats, denominator: Floats) -> Floats:
     """The quotient, or 0 where the denominator is 0."""
     return np.asarray(numerator / np.where(denominator > 0, denominator, np.inf))
+
+
+def largest_of_others(table: Floats) -> Floats:
+    """For each cell, the largest of the other cells in its row."""
+    ranked = np.sort(table, axis=1)
+    largest, runner_up = ranked[:, -1:], ranked[:, -2:][:, :1]
+    return np.where(table == largest, runner_up, largest)
 
 
 def _spread_within_cells(counts: Floats, total: Floats, squares: Floats) -> float:

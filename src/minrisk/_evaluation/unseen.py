@@ -5,6 +5,7 @@ priced at a size-biased mean, which leans to the large amounts without letting t
 width alone.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -68,7 +69,7 @@ class Amounts(NamedTuple):
         """The size-biased mean weighs each distance by its own power `bias`."""
         distances = np.where(np.isfinite(distances), np.maximum(distances, 0), 0)
         n_rows, unit = float(repeats.sum()), float(distances.max(initial=0))
-        if not unit:
+        if not unit or not weights.any():
             return cls(n_rows, 0, 0)
         distances /= unit
         sizes = weights * distances**bias
@@ -102,30 +103,39 @@ class Amounts(NamedTuple):
 
 
 def distances_of(
-    outcomes: Outcomes, k: int, mean: float, truth: Array, repeats: Floats, weights: Floats
+    outcomes: Outcomes,
+    k: int,
+    mean: float,
+    membership: Callable[[int], Array],
+    repeats: Floats,
+    weights: Floats,
 ) -> Floats:
     """How far below and above `mean` a further row of class `k` may lie, as (2, groups).
 
     It is priced from the rows of its class, whatever they got, and from those among them that got
     the same decisions. The other classes' rows fill in for what few rows cannot show.
+    `membership(k)` is how far each row is of the class, from 0 to 1.
     """
     fixed = outcomes.fixed(k) - mean
     distances = np.where(np.isfinite(fixed), np.maximum([-fixed, fixed], 0), 0)
     if not any(vector.true_class == k for vector in outcomes.costs.vectors):
         return distances
-    of_class, of_others = np.flatnonzero(truth == k), np.flatnonzero(truth != k)
+    inside = membership(k)
+    outside = 1.0 - inside
+    of_class, of_others = np.flatnonzero(inside), np.flatnonzero(outside)
     for group in np.flatnonzero(np.isfinite(fixed)).tolist():
         if not (vectors := outcomes.varying(k, group)):
             continue
         with np.errstate(invalid="ignore"):
             amounts = np.sum([sign * values.astype(float) for sign, values in vectors], axis=0)
         of_cell = of_class[outcomes.groups[of_class] == group]
+        sets = (of_others, outside, 1), (of_class, inside, 2), (of_cell, inside, 2)
         for side, sign in enumerate((-1, 1)):
             gaps = sign * (fixed[group] + amounts)
             # A class's own rows may be few, and those understate a long tail, so they lean further.
             others, own, cell = (
-                Amounts.of_rows(gaps[rows], repeats[rows], weights[rows], bias)
-                for rows, bias in ((of_others, 1), (of_class, 2), (of_cell, 2))
+                Amounts.of_rows(gaps[rows], (repeats * part)[rows], (weights * part)[rows], bias)
+                for rows, part, bias in sets
             )
             if (sign * amounts[of_class] > 0).any():  # on the other side there is no tail
                 own = own.spread_like(others)

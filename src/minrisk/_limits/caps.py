@@ -193,6 +193,16 @@ def with_caps(limits: list[Cap], confidence: float | None) -> list[Cap]:
     return capped
 
 
+def in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
+    """The search's tolerances are in rows. Powers of 2 get there without rounding."""
+    weights, sizes = caps[0].weights, caps[0].sizes
+    if sizes is None:
+        return caps, 1.0
+    unit = float(2 ** np.round(np.log2(sizes[sizes > 0].mean())))
+    scaled: dict[str, Any] = {"weights": weights / unit, "sizes": sizes / unit}
+    return [c._replace(total=c.total / unit, cap=c.cap / unit, **scaled) for c in caps], unit
+
+
 def read_confidence(confidence: Any) -> float:
     value = read_number(confidence, "confidence", 0, 1)
     if value in (0, 1):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dataclasses
 import os
 from collections.abc import Mapping
 from typing import Any, Self
@@ -11,42 +10,37 @@ from typing import Any, Self
 import numpy as np
 
 from .._costs.types import CostLike
-from .._decision.classes import check_label_order, plain_arrays
+from .._decision.classes import Clues, check_label_order, plain_arrays
 from .._decision.priors import plain_priors
-from .._decision.risks import place_classes
-from .._evaluation.evaluate import evaluate
-from .._evaluation.report import Report, cells_to_show
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_number
 from .._inputs.frames import is_frame
-from .._inputs.labels import Target, read_target
+from .._inputs.labels import Target
 from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.options import CalibrationMethod, PriorsLike
 from .._inputs.picking import Picker, Unread
-from .._inputs.weights import read_row_weights
-from .._kernels import prediction
 from .._kernels.types import Array, Floats
 from .._limits.allocation import read_capacity
-from .._limits.counting import Population
-from .._limits.limit import Parity, is_ban
+from .._limits.limit import is_ban
 from .._limits.paths import HIGHEST_PRICE
 from .._models.imported import ImportedModel, declared_order
 from .._rules.decider import Decider
 from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
+from .._rules.evaluating import PricedLimit
 from .._rules.predictor import Predictor, compile_rule
 from .._rules.rule import Rule
-from .._rules.run import read_source, run
 from .._rules.sources import ClassifierSource
 from .._storage import archive
 from .._storage.migrations import upgrade_estimator
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT
+from .calibration_summary import CalibrationSummary, summary_of
 from .exploring import explored, read_reveals
 from .fitted import FittedPolicy
 from .importing import PLAIN_SOURCES, copied_source, kept_source
 from .learning import learn, read_outcomes, repriced
 from .parameters import bare_policy, copied, with_new_terms
-from .prices import allocated, shares_reached
+from .prices import allocated
 from .state import learned_state, stored_columns, with_learned
 
 
@@ -220,74 +214,6 @@ class Policy(Decider):
                 raise
         return Unread(X)
 
-    def evaluate(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        sample_weight: Any = None,
-        repeats: Any = None,
-        baseline: Any = None,
-        clusters: Any = None,
-        confidence: float = 0.95,
-    ) -> Report:
-        """Judge `predict` on new rows `X` with classes `y`, at the true cost.
-
-        `sample_weight`, `repeats`, `baseline`, `clusters` and `confidence` are as in
-        `minrisk.evaluate`. The report's `limits` has the share that each limit reached, in the form
-        of `prices_`.
-
-        >>> X = np.array([[0.1], [0.6], [0.9]])
-        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
-        >>> round(policy.evaluate(X, ["legit", "legit", "fraud"]).risk, 2)
-        0.33
-        """
-        fitted = self._require_fit()
-        check_aligned(
-            X=X,
-            y=y,
-            sample_weight=sample_weight,
-            repeats=repeats,
-            baseline=baseline,
-            clusters=clusters,
-        )
-        with one_warning():
-            rows = fitted.inputs.picker(fitted.inputs.read(X))
-            is_weighted = sample_weight is not None or repeats is not None
-            totals = (
-                read_row_weights(sample_weight, repeats, rows.n_rows).total()
-                if is_weighted
-                else None
-            )
-            target, given = read_target(y, totals, rows.n_rows), read_source(fitted.priced, rows)
-            proba = run(fitted.unpriced, rows, prediction.PROBA, given=given)
-            choices = run(fitted.priced, rows, prediction.DECISIONS, given=given, positions=True)
-            report = evaluate(
-                y,
-                proba,
-                fitted.cost.bind(rows),
-                classes=fitted.source.classes,
-                positive=fitted.positive,
-                priors=self._stated_priors(),
-                sample_weight=sample_weight,
-                repeats=repeats,
-                baseline=baseline,
-                confidence=confidence,
-                decisions=fitted.costs.actions[choices],
-                clusters=clusters,
-            )
-        truth, weights = place_classes(target, fitted.costs, self._stated_priors())
-        reached = shares_reached(
-            fitted, Population(rows, proba, truth, target.weights, weights), choices
-        )
-        return dataclasses.replace(
-            report,
-            limits=reached,
-            _limit_names=tuple(map(repr, fitted.limits)),
-            _parities=tuple(repr(limit) for limit in fitted.limits if isinstance(limit, Parity)),
-            _cost_cells=cells_to_show(fitted.costs),
-        )
-
     def allocate(self, X: Any, capacity: Any) -> Array:
         """The cheapest decisions for all of `X` in which no action exceeds its count.
 
@@ -368,6 +294,12 @@ class Policy(Decider):
             )
         return found
 
+    @property
+    def calibration_(self) -> CalibrationSummary | None:
+        """The calibration that was fitted, or None. It prints, and has its `method` and numbers."""
+        fitted = self._require_fit()
+        return fitted.calibration and summary_of(fitted.calibration, fitted.source.classes)
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name. The policy then needs a new fit.
 
@@ -395,6 +327,15 @@ class Policy(Decider):
 
     def _posterior_rule(self) -> Rule:
         return self._require_fit().unpriced
+
+    def _positive_class(self) -> Any:
+        fitted = self._require_fit()
+        return Clues(fitted.cost, None, fitted.positive).named_positive()
+
+    def _priced_limits(self) -> list[PricedLimit]:
+        fitted = self._require_fit()
+        entries = zip(fitted.limits, self.prices_, fitted.limit_prices, strict=True)
+        return [PricedLimit(limit, price, found.is_flat) for limit, price, found in entries]
 
     def _source_estimator(self) -> Any:
         self._require_fit()

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
@@ -20,12 +19,13 @@ from .._limits.caps import (
     Kind,
     all_hold,
     forbids_outright,
+    in_row_units,
     spans_of,
     usage_of,
     with_caps,
     with_units,
 )
-from .._limits.counting import Population, caps_of, check_has_groups, check_has_shares, shares_of
+from .._limits.counting import Population, caps_of, check_has_groups, check_has_shares
 from .._limits.feasibility import refuse_lone_row, refuse_trivial
 from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_limit
 from .._limits.paths import HIGHEST_PRICE
@@ -136,7 +136,7 @@ def _searched(
     spans = dict(zip(binding, pairwise(bounds), strict=True))
     scales = {}
     for i, (first, end) in spans.items():
-        caps[first:end], scales[i] = _in_row_units(caps[first:end])
+        caps[first:end], scales[i] = in_row_units(caps[first:end])
 
     def with_prices(search: PriceSearch | None) -> FittedPolicy:
         limit_prices = list(fitted.limit_prices)
@@ -172,16 +172,6 @@ def _charged_rows(cap: Cap, rows: Population) -> Array:
     return is_charged if cap.sizes is None else is_charged & (cap.sizes > 0)
 
 
-def _in_row_units(caps: list[Cap]) -> tuple[list[Cap], float]:
-    """The search's tolerances are in rows. Powers of 2 get there without rounding."""
-    weights, sizes = caps[0].weights, caps[0].sizes
-    if sizes is None:
-        return caps, 1.0
-    unit = float(2 ** np.round(np.log2(sizes[sizes > 0].mean())))
-    scaled: dict[str, Any] = {"weights": weights / unit, "sizes": sizes / unit}
-    return [c._replace(total=c.total / unit, cap=c.cap / unit, **scaled) for c in caps], unit
-
-
 def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     """Decisions that keep the counts, and on these rows every limit that no count replaces."""
 
@@ -207,22 +197,10 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
         own = caps_of(limit, fitted.costs, rows)[0]
         check_has_shares(own)
         if any(cap.total for cap in own):
-            caps += _in_row_units(with_caps(own, None))[0]
+            caps += in_row_units(with_caps(own, None))[0]
     choices = fill_under_limits(risks, proba, counts, caps, actions)
     free_choices = risks.argmin(axis=1)
     for own in (caps[span] for span in spans_of(caps)):
         if not all_hold(own, usage_of(own, free_choices)):
             refuse_lone_row(own, choices, free_choices)
     return actions.take(choices)
-
-
-def shares_reached(fitted: FittedPolicy, rows: Population, choices: Array) -> list[Any]:
-    """In the form of `prices_`. NaN where there was nothing to count."""
-    reached: list[Any] = []
-    for limit in fitted.limits:
-        caps, groups = caps_of(limit, fitted.costs, rows)
-        shares = shares_of(caps, choices)
-        reached.append(
-            shares[0] if groups is None else dict(zip(groups.tolist(), shares, strict=True))
-        )
-    return reached

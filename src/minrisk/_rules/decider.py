@@ -8,11 +8,15 @@ from typing import Any
 
 from .._costs.cost import ZERO_ONE
 from .._decision.risks import check_has_weight, model_risk, place_classes
+from .._evaluation.report import Report
 from .._inputs.alignment import check_aligned
 from .._inputs.labels import read_target
+from .._inputs.messages import one_warning
 from .._kernels.prediction import DECISIONS, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats
+from .._limits.caps import read_confidence
 from .estimator import Estimator
+from .evaluating import JudgedRule, PricedLimit, column_or_values, evaluate_rule, trained_columns
 from .formula_source import FormulaSource
 from .imported_source import ImportedInputs
 from .inputs import Inputs
@@ -23,7 +27,7 @@ from .sources import ClassifierSource, Source
 
 
 class Decider(Estimator, ABC):
-    """A subclass gives its rule, and gets `predict`, its kin, `score` and `compile`."""
+    """A subclass gives its rule, and gets `predict`, its kin, `score`, `evaluate` and `compile`."""
 
     @abstractmethod
     def _rule(self, purpose: str) -> Rule:
@@ -48,6 +52,14 @@ class Decider(Estimator, ABC):
     @abstractmethod
     def _stated_priors(self) -> dict[Any, float] | None:
         """The class shares of the population that it decides for, if the user gave them."""
+
+    @abstractmethod
+    def _positive_class(self) -> Any:
+        """The class that its cost or its source names as the positive one, or None."""
+
+    def _priced_limits(self) -> list[PricedLimit] | None:
+        """A policy's limits with their prices. A model has None."""
+        return None
 
     def predict(self, X: Any) -> Array:
         """For each row of `X`, the action of least expected cost, with the prices of any limits.
@@ -111,6 +123,58 @@ class Decider(Estimator, ABC):
         truth, weights = place_classes(target, costs, priors)
         costs = costs.bind(rule.inputs.picker(X)) if costs.columns else costs
         return 1 - costs.mean_paid(truth, choices, weights)
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        sample_weight: Any = None,
+        repeats: Any = None,
+        baseline: Any = None,
+        clusters: Any = None,
+        propensity: Any = None,
+        by: Any = None,
+        confidence: float = 0.95,
+    ) -> Report:
+        """Judge `predict` on rows that it was not fitted on, at the true cost.
+
+        Args:
+            X, y: The rows and their classes. `X` may have more columns than are read.
+            sample_weight, repeats, clusters, propensity, by: As in `minrisk.evaluate`, or the name
+                of a column of `X`.
+            baseline: What to measure the gain over: another fitted model or policy, an action
+                for each row, or one for all.
+            confidence: The probability with which each interval should cover the truth.
+
+        >>> X = np.array([[0.1], [0.6], [0.9]])
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
+        >>> report = policy.evaluate(X, ["legit", "legit", "fraud"], by=["web", "web", "shop"])
+        >>> round(report.risk, 2), report.segments["web"].risk
+        (0.33, 0.5)
+        """
+        confidence, names = read_confidence(confidence), self._posterior_rule().inputs.names
+        by_row = {
+            "sample_weight": sample_weight,
+            "repeats": repeats,
+            "clusters": clusters,
+            "propensity": propensity,
+            "by": by,
+        }
+        check_aligned(X=X, y=y, baseline=baseline, **by_row)
+        with one_warning():
+            by_row = {name: column_or_values(X, each, name, names) for name, each in by_row.items()}
+            if hasattr(baseline, "predict"):
+                baseline = baseline.predict(trained_columns(baseline, X))
+            X, by = trained_columns(self, X), by_row.pop("by")
+            rule = JudgedRule(
+                priced=self._rule_for(X),
+                unpriced=self._unpriced_rule_for(X),
+                priors=self._stated_priors(),
+                positive=self._positive_class(),
+                limits=self._priced_limits(),
+            )
+            return evaluate_rule(rule, X, y, by_row, by, baseline, confidence)
 
     def compile(self) -> Predictor:
         """An immutable, thread-safe `Predictor` that decides one row at a time.

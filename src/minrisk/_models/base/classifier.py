@@ -109,6 +109,10 @@ class Classifier(Decider, Generic[F]):
     def _posterior_rule(self) -> Rule:
         return self._require_fit().posterior_rule
 
+    def _positive_class(self) -> Any:
+        cost = self._require_fit().cost
+        return None if cost is None else cost._positive
+
     def _stated_priors(self) -> dict[Any, float] | None:
         fitted = self._require_fit()
         if fitted.params.priors is None:

@@ -1,0 +1,173 @@
+"""Judge a model or a policy on rows of `X`, whose columns the arguments may name."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._costs.cost import ZERO_ONE
+from .._costs.expressions import Expression, columns_in
+from .._costs.table import CostTable, bound
+from .._decision.classes import Clues, find_positive
+from .._evaluation.evaluate import names_positive
+from .._evaluation.judging import Judge
+from .._evaluation.limit_checks import CountedLimit
+from .._evaluation.limited_regret import limited_regret
+from .._evaluation.reading import Observed, Placed, judged_rows, read_observed
+from .._evaluation.report import Report, cells_to_show
+from .._evaluation.rows import JudgedRows
+from .._evaluation.segments import read_segments
+from .._inputs.frames import frame_columns, frame_names, is_frame
+from .._inputs.labels import positions_of
+from .._inputs.picking import Picker
+from .._kernels.prediction import DECISIONS, PROBA
+from .._kernels.types import Array, Floats
+from .._limits.counting import Population, caps_of
+from .._limits.limit import AnyLimit, groups_of, place_limit, sizes_of
+from .rule import Rule
+from .run import read_source, run
+
+LABEL_ARGUMENTS = ("by", "clusters")
+
+
+class PricedLimit(NamedTuple):
+    """A policy's limit, with its entry of `prices_`, and whether every row is charged alike."""
+
+    limit: AnyLimit
+    price: float | Mapping[Any, float]
+    is_flat: bool
+
+
+class JudgedRule(NamedTuple):
+    """What `evaluate` asks of a model or a policy. `limits` is None for a model."""
+
+    priced: Rule
+    unpriced: Rule
+    priors: dict[Any, float] | None
+    positive: Any
+    limits: Sequence[PricedLimit] | None
+
+
+def column_or_values(X: Any, given: Any, argument: str, names: Sequence[Any] | None = None) -> Any:
+    """The column of `X` that `given` names, or else `given` itself.
+
+    `names` are those of the columns of an `X` that has none. A number is a column's position,
+    except as a propensity. Labels come as a `Column`, and numbers as an array.
+    """
+    is_position = isinstance(given, int | np.integer) and argument != "propensity"
+    if not (is_position or isinstance(given, str | Expression)):
+        return given
+    rows = Picker(X, names)
+    if isinstance(given, Expression):
+        for key in columns_in([given]):
+            rows.find(key, argument)
+        return bound(given, rows)
+    j = rows.find(int(given) if is_position else given, argument)
+    return rows.column(j) if argument in LABEL_ARGUMENTS else rows.unchecked_numbers(j)
+
+
+def trained_columns(model: Any, X: Any) -> Any:
+    """`X` without the columns that a model was not trained on, which it would refuse."""
+    trained = getattr(model, "feature_names_in_", None)
+    if trained is None or not is_frame(X):
+        return X
+    places = {name: j for j, name in enumerate(frame_names(X, "X"))}
+    if not set(trained) < set(places):
+        return X
+    return frame_columns(X, [places[name] for name in trained])
+
+
+def evaluate_rule(
+    rule: JudgedRule,
+    X: Any,
+    y: Any,
+    by_row: dict[str, Any],
+    by: Any,
+    baseline: Any,
+    confidence: float,
+) -> Report:
+    """`by_row` has the keywords of `read_observed`. No argument names a column any more."""
+    priced, unpriced, priors, positive, limits = rule
+    X = priced.inputs.read(X)
+    given, costs = read_source(priced, X), unpriced.costs
+    observed = read_observed(y, "y", given.rows.n_rows, **by_row)
+    positions_of(observed.target.classes.tolist(), costs.classes.tolist(), "y", "classes")
+    notes = []
+    if priors is not None and observed.labelling is not None:
+        priors, notes = (
+            None,
+            ["With propensity the rows are the population, so no priors reweigh them."],
+        )
+    placed = Placed.of(observed, costs, priors)
+    kept = placed.kept()
+    segments = None if by is None else read_segments(by, observed.n_rows, kept)
+    proba = run(unpriced, X, PROBA, given=given)
+    taken = run(priced, X, DECISIONS, given=given, positions=True)
+    picker = priced.inputs.picker(X) if costs.columns or limits else None
+    bound_costs = costs if picker is None else costs.bind(picker)
+    rows = judged_rows(observed, placed, bound_costs, taken, baseline, proba)
+    clues = Clues(ZERO_ONE, None, positive)
+    judge = Judge(
+        confidence=confidence,
+        positive=find_positive(costs.classes, clues),
+        names_positive=names_positive(costs.classes, clues),
+        follows_proba=not limits,
+        cost_cells=cells_to_show(costs),
+    )
+    counted: list[CountedLimit] | None = None if limits is None else []
+    if limits and picker is not None:
+        counted = [_counted(each, costs, picker, proba).take(kept) for each in limits]
+    report = judge.report(
+        rows, proba[kept], float(observed.weights.repeats.sum()), counted, segments
+    )
+    if limits and picker is not None:
+        regret = _regret(rule, picker, proba, observed, placed, rows)
+        regret = regret and regret * (1 - report.unverified_share)
+        report = replace(report, calibration_regret=regret)
+    return replace(report, _notes=notes)
+
+
+def _counted(priced: PricedLimit, costs: CostTable, X: Picker, proba: Floats) -> CountedLimit:
+    limit = priced.limit
+    caps, groups = caps_of(limit, costs, Population(X, proba, None, None, None))
+    labels = [None] if groups is None else groups.tolist()
+    prices = priced.price if isinstance(priced.price, Mapping) else {None: priced.price}
+    by_key = {_group_key(group): price for group, price in prices.items()}
+    actions, true_class = place_limit(limit, costs)
+    return CountedLimit(
+        limit=limit,
+        actions=actions,
+        true_class=true_class,
+        sizes=sizes_of(limit, X),
+        codes=None if groups is None else groups_of(X, X.find(limit.per))[0],
+        groups=labels,
+        allowed=[cap.fraction for cap in caps],
+        prices=[prices.get(group, by_key.get(_group_key(group))) for group in labels],
+        fitted_prices=prices,
+        is_flat=priced.is_flat,
+    )
+
+
+def _group_key(group: Any) -> Any:
+    """A fraction is one group in float32 and float64."""
+    return float(np.float32(group)) if isinstance(group, float) and abs(group) < 2**24 else group
+
+
+def _regret(
+    rule: JudgedRule, X: Picker, proba: Floats, observed: Observed, placed: Placed, rows: JudgedRows
+) -> float | None:
+    labelled, positions = rows.labelled(), np.arange(observed.n_rows)[placed.kept()]
+    if rows.labelling is not None:
+        positions = positions[rows.labelling.is_seen]
+    weights: Array | None = None
+    if placed.weights is not None:
+        weights = np.zeros(observed.n_rows)
+        weights[positions] = labelled.weights()
+        if labelled.has_priors:
+            weights[positions] = labelled.shares() * labelled.repeats.sum()
+    population = Population(X, proba, placed.truth, weights, weights)
+    limits = [each.limit for each in rule.limits or ()]
+    return limited_regret(limits, rule.priced.costs.bind(X), population, labelled, positions)
