@@ -77,7 +77,7 @@ def rule_table(model: Any) -> RuleTable:
 
     columns = []
     for j, axis in enumerate(axes):
-        labels = _cell_labels(axis, schema.contents[j])
+        labels = cell_labels(axis, schema.contents[j])
         columns.append((schema.title(j), [labels[code] for code in codes[j]]))
     columns.append(("P(x)", (likelihoods @ view.priors).tolist()))
     for label, values in zip(rule.classes, likelihoods.T, strict=True):
@@ -114,7 +114,8 @@ def _working(rule: Rule, unpriced: Rule, rows: Array) -> list[tuple[str, Array]]
     return [*columns, ("decision", run(rule, rows, prediction.DECISIONS))]
 
 
-def _cell_labels(axis: Axis, content: Content) -> list[Any]:
+def cell_labels(axis: Axis, content: Content) -> list[Any]:
+    """What to print for each bin or category of a column."""
     if isinstance(axis, Categorical) and content not in ("date", "duration"):
         return list(axis.points.tolist())
     if content in ("date", "duration"):

@@ -77,7 +77,7 @@ def estimate_risk(model: Any, rule: Any, excess: bool, rng: Any, purpose: str) -
     if (exact := _exact_risk(fitted, asker)) is not None:
         return Estimate(max(exact - (_exact_risk(fitted, best) or 0), 0) if excess else exact)
     if excess and asker.is_bayes_rule:
-        return Estimate(0.0, 0.0, "exact" if _can_be_listed(fitted) else "monte carlo")
+        return Estimate(0.0, 0.0, "exact" if can_be_listed(fitted) else "monte carlo")
     return _mean_loss(fitted, asker, excess, rng)
 
 
@@ -107,8 +107,8 @@ def _mean_loss(fitted: FittedModel, asker: Asker, excess: bool, rng: Any) -> Est
         own = risks[np.arange(len(risks)), asker.actions(codes, n_probed)]
         return np.asarray(own - least if excess else own)
 
-    if _can_be_listed(fitted):
-        parts = _possible_cells(fitted, priors)
+    if can_be_listed(fitted):
+        parts = possible_cells(fitted, priors)
         return Estimate(base + float(sum(p @ priors @ losses(codes, len(p)) for codes, p in parts)))
     drawn = _monte_carlo(fitted, asker, losses, np.random.default_rng(rng))
     error = drawn.standard_error
@@ -181,9 +181,9 @@ def estimate_rates(fitted: FittedModel, rule: Any, rng: Any, purpose: str) -> Fl
     """P(action | class), with NaN for a class that has no rows yet."""
     asker, has_rows = Asker(rule, fitted, fitted.fixed_costs(purpose)), fitted.class_weights > 0
     if (rates := exact_rates(fitted, asker, has_rows)) is None:
-        if _can_be_listed(fitted):
+        if can_be_listed(fitted):
             rates = np.zeros((len(has_rows), len(asker.costs.actions)))
-            for codes, likelihoods in _possible_cells(fitted, has_rows):
+            for codes, likelihoods in possible_cells(fitted, has_rows):
                 np.add.at(rates.T, asker.actions(codes, len(likelihoods)), likelihoods)
         else:
             rates = _drawn_rates(fitted, asker, np.random.default_rng(rng))
@@ -225,13 +225,14 @@ def _batches(asker: Asker) -> Iterator[tuple[int, int]]:
         yield min(step, DRAWS - done), 0 if done else CORNER_ROWS
 
 
-def _can_be_listed(fitted: FittedModel) -> bool:
+def can_be_listed(fitted: FittedModel) -> bool:
+    """Whether the model is a table with few enough cells to sum over."""
     axes = fitted.likelihood.axes
     is_small = fitted.likelihood.joint_size or cells.n_cells(axes) <= MOST_CELLS or len(axes) == 1
     return bool(is_small) and all(axis.has_cells for axis in axes)
 
 
-def _possible_cells(fitted: FittedModel, counted: Array) -> Iterator[tuple[list[Array], Floats]]:
+def possible_cells(fitted: FittedModel, counted: Array) -> Iterator[tuple[list[Array], Floats]]:
     """The codes of the cells that can occur in a class that is `counted`, and P(x|y) for each."""
     for codes in cells.all_cells(fitted.likelihood.axes):
         rows = cells.corner_rows(fitted.likelihood.axes, fitted.schema, codes, set())

@@ -1,0 +1,1 @@
+"""Which measurements are worth their price, and when to stop measuring."""

@@ -1,0 +1,258 @@
+"""How much a better rule on the same columns would save."""
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._costs.cost import Cost
+from .._costs.table import CostTable
+from .._decision.decisions import decide
+from .._decision.risks import place_actions, place_classes
+from .._display import Printable, Sheet, Span
+from .._inputs.alignment import check_aligned
+from .._inputs.columns import Column
+from .._inputs.labels import read_target, weigh_classes
+from .._inputs.messages import collecting, one_warning, show_all
+from .._inputs.picking import Picker, Unread
+from .._inputs.table import Table, read_table
+from .._kernels.types import Array, Floats
+from .._limits.limit import can_bind
+from .._models.boosted.model import BoostedBayes
+from .._models.learned.customers import find_customers
+from .._models.learned.groups import read_groups
+from .._models.learned.times import passing_times
+from .._reports.evaluate import evaluate
+from .._reports.row_costs import RowCosts
+from .._rules.decider import rule_for
+from .._rules.inputs import Inputs, PickedInputs
+from .policy import Policy
+
+N_FOLDS = 5
+FEWEST_CLUSTERS = 10
+LEAST_PROBA = 1e-12  # a class that a fold lacks stays possible, so an infinite cost still forbids
+
+
+@dataclass(frozen=True, repr=False)
+class Headroom(Printable):
+    """What `headroom` found.
+
+    Attributes:
+        value: How much less the rival rule cost in a row. It is negative if the rival did worse.
+        interval: (low, high) for that. The low end is a lower bound on the excess risk.
+        confidence: That of the interval.
+        risk: The mean cost of the rule that was judged.
+        columns: Those that the rival could use, beside the rule's own probabilities.
+    """
+
+    value: float
+    interval: tuple[float, float]
+    confidence: float
+    risk: float
+    columns: list[Any]
+
+    def _parts(self) -> list[Sheet | str]:
+        header = ["", "cost per row", f"{100 * self.confidence:.10g}% interval"]
+        rows = [["risk", self.risk, ""], ["headroom", self.value, Span(*self.interval)]]
+        if self.interval[0] > 0:
+            verdict = f"A better rule would save at least {self.interval[0]:.4g} a row."
+        else:
+            verdict = "No rule was found that is clearly better, though one may exist."
+        return [
+            Sheet("What a better rule would save", header, rows),
+            f"{verdict} The search used the columns {show_all(self.columns)}.",
+        ]
+
+
+class Decided(NamedTuple):
+    """A rule's decisions, and what each row cost with the prices of the limits added."""
+
+    decisions: Array
+    priced_costs: Floats
+
+
+def headroom(
+    model: Any, X: Any, y: Any, *, clusters: Any = None, confidence: float = 0.95, rng: Any = 0
+) -> Headroom:
+    """How much less a better rule on the same columns would cost, as `value` and `interval`.
+
+    A rival `BoostedBayes` learns from the columns that the rule reads and from its probabilities.
+    Each row is decided by a rival that has not seen it, under the same cost, priors and limits.
+    The low end of the interval bounds the rule's excess risk from below. Nothing bounds it from
+    above, since the rival may miss what a still better rule would find.
+
+    Args:
+        model: A fitted model or policy.
+        X, y: Rows that it was not trained on, and their classes.
+        clusters: A label for each row, or the name of a column of them. The rows of one cluster,
+            such as a customer, are held out together. By default, repeated customers are sought
+            as in `BoostedBayes`.
+        confidence: That of the interval.
+        rng: The seed or generator that deals the rows into folds.
+
+    >>> truth = minrisk.QDA.from_params(means=[[0], [0]], covariances=[[[1]], [[9]]])
+    >>> line = minrisk.LDA().fit(*truth.sample(1000, rng=0))
+    >>> minrisk.headroom(line, *truth.sample(1000, rng=1)).interval[0] > 0.1
+    True
+    """
+    rule, rng = rule_for(model, X), np.random.default_rng(rng)
+    if isinstance(clusters, str):
+        clusters = _column_codes(Picker(X), clusters)
+    check_aligned(X=X, y=y, clusters=clusters)
+    with one_warning():
+        decisions, log_proba = model.predict(X), model.predict_log_proba(X)
+        columns, table = _columns_read(rule.inputs, X)
+        costs = model._unpriced_rule_for(X).costs  # noqa: SLF001
+        costs = costs.bind(rule.inputs.picker(rule.inputs.read(X))) if costs.columns else costs
+        priors = model._stated_priors()  # noqa: SLF001
+        truth = place_classes(read_target(y, None, table.n_rows), costs, priors)[0]
+    labels, cost = costs.classes[truth], _as_cost(costs)
+
+    def judge(cost: Cost, decisions: Array, baseline: Array | None = None) -> Any:
+        options = {"priors": priors, "clusters": clusters, "confidence": confidence}
+        return evaluate(labels, None, cost, decisions=decisions, baseline=baseline, **options)
+
+    with collecting([]):  # what the folds would warn of is no fault in the user's input
+        judge(cost, decisions)  # which refuses bad arguments before the slow part
+        if clusters is None:
+            clusters = find_customers(table, truth, _are_categories(table))
+        groups = read_groups(np.arange(len(truth)) if clusters is None else clusters, len(truth))
+        assert groups is not None
+        lasting = _lasting_columns(table, truth, costs.classes, groups)
+        features = Table([*map(table.column, lasting), *_scores(log_proba)])
+        proba = _cross_fitted(features, truth, groups, costs.classes, priors, rng)
+
+        if not isinstance(model, Policy) or not model.limits:
+            report = judge(cost, decide(proba, cost, classes=costs.classes), decisions)
+            low, high = report.gain_interval
+        else:
+            own, rival = (_under_limits(model, X, p, truth) for p in (np.exp(log_proba), proba))
+            report = judge(cost, rival.decisions, own.decisions)
+            low, high = report.gain_interval
+            if any(map(can_bind, model._require_fit().limits)):  # noqa: SLF001
+                # The prices depend on these rows too. Charging them brings in that uncertainty.
+                saved = own.priced_costs - rival.priced_costs
+                as_cost = Cost({label: {"saved": saved} for label in costs.classes.tolist()})
+                priced = judge(as_cost, np.full(len(saved), "saved"))
+                low = min(low, report.gain + priced.interval[0] - priced.risk)
+                high = max(high, report.gain + priced.interval[1] - priced.risk)
+    used = [columns[j] for j in lasting]
+    return Headroom(report.gain, (low, high), report.confidence, report.risk + report.gain, used)
+
+
+def _column_codes(X: Picker, name: str) -> Floats:
+    codes = X.column(X.find(name, "clusters")).factorized()[0]
+    return np.where(codes < 0, np.nan, codes)
+
+
+def _columns_read(inputs: Inputs, X: Any) -> tuple[list[Any], Table]:
+    """The names and the values of the columns that the rule reads.
+
+    The others are left alone, since they may hold the outcome or be known only after it.
+    """
+    rows = inputs.read(X)
+    if isinstance(rows, Unread):
+        rows = Picker(X)
+    if not isinstance(inputs, PickedInputs) or inputs.hands_on_whole and rows.names is None:
+        table = read_table(inputs.for_source(X) if rows is X else X)
+        return list(table.names or range(table.n_columns)), table
+    others = map(inputs.picker(rows).find, inputs.other_keys)
+    positions = list(dict.fromkeys([*inputs.source_positions(rows), *others]))
+    return [rows.names[j] for j in positions], Table([rows.column(j) for j in positions])
+
+
+def _as_cost(costs: CostTable) -> Cost:
+    """The cost of particular rows, in the form that the public functions take."""
+    cells = costs.matrix.tolist()
+    for vector in costs.vectors:
+        row = cells[vector.true_class]
+        row[vector.action] = row[vector.action] + vector.values
+    actions = costs.actions.tolist()
+    by_action = [dict(zip(actions, row, strict=True)) for row in cells]
+    return Cost(dict(zip(costs.classes.tolist(), by_action, strict=True)))
+
+
+def _are_categories(table: Table) -> list[bool]:
+    columns = map(table.column, range(table.n_columns))
+    return [column.content == "text" or column.categorical for column in columns]
+
+
+def _lasting_columns(table: Table, truth: Array, classes: Array, groups: Array) -> list[int]:
+    """All but the times whose effect passes. Hindsight of a bad week is no better rule."""
+    customers = groups if groups.max() + 1 < len(groups) else None
+    target = weigh_classes(classes, truth, None)
+    passing = passing_times(table, target, _are_categories(table), customers)
+    return [j for j in range(table.n_columns) if j not in passing]
+
+
+def _scores(log_proba: Floats) -> list[Column]:
+    """The rule's own opinion as columns: the log-odds of two classes, else each log-probability."""
+    scores = np.diff(log_proba, axis=1) if log_proba.shape[1] == 2 else log_proba
+    return [Column(np.ascontiguousarray(score)) for score in scores.T]
+
+
+def _cross_fitted(
+    features: Table,
+    truth: Array,
+    groups: Array,
+    classes: Array,
+    priors: dict[Any, float] | None,
+    rng: np.random.Generator,
+) -> Floats:
+    """Each row's probabilities, from a model that was fitted on the other folds."""
+    folds, proba = _folds(groups, truth, rng), np.zeros((len(truth), len(classes)))
+    for fold in range(N_FOLDS):
+        train, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
+        rival = BoostedBayes(random_state=int(rng.integers(2**31)))
+        rival.fit(features.take(train), truth[train], groups=groups[train])
+        found = rival.predict_proba(features.take(held))
+        if priors is not None:
+            found *= np.array([priors[k] for k in classes[rival.classes_].tolist()]) / rival.priors_
+        proba[np.ix_(held, rival.classes_)] = found
+    proba = np.maximum(proba, LEAST_PROBA)
+    return np.asarray(proba / proba.sum(axis=1, keepdims=True))
+
+
+def _folds(groups: Array, truth: Array, rng: np.random.Generator) -> Array:
+    """Deal whole groups into folds, so that each fold gets its share of the rarer classes."""
+    distinct, groups = np.unique(groups, return_inverse=True)
+    if len(distinct) < FEWEST_CLUSTERS:
+        raise ValueError(
+            f"headroom needs at least {FEWEST_CLUSTERS} rows or clusters, to hold some out in "
+            f"turn, but there are {len(distinct)}"
+        )
+    rarest = np.full(len(distinct), len(truth))
+    np.minimum.at(rarest, groups, np.bincount(truth)[truth])
+    order = np.lexsort((rng.random(len(distinct)), rarest))
+    return np.asarray(np.argsort(order)[groups] % N_FOLDS)
+
+
+def _under_limits(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decided:
+    """Decide by these probabilities, with prices that keep the policy's limits on these rows.
+
+    Both rules are priced anew, so that neither gains by using more of a limit than the other.
+    """
+    fitted = policy._require_fit()  # noqa: SLF001
+    rows, keys = fitted.inputs.picker(fitted.inputs.read(X)), fitted.inputs.other_keys
+    source = {label: ("probability of", label) for label in policy.classes_.tolist()}
+    columns = [*(rows.column(rows.find(key)) for key in keys), *map(Column, proba.T.copy())]
+    table, priors = Table(columns, (*keys, *source.values())), policy._stated_priors()  # noqa: SLF001
+    twin = Policy(
+        source,
+        fitted.cost,
+        limits=fitted.limits,
+        confidence=policy.confidence,
+        calibration=None,
+        priors=priors,
+        train_priors=priors,
+    )
+    try:
+        twin.fit(table, policy.classes_[truth])
+    except ValueError as error:
+        raise ValueError(
+            f"headroom holds the policy and a rival to the limits on these rows, but {error}"
+        ) from None
+    decisions, every_row = twin.predict(table), np.arange(len(truth))
+    taken = place_actions(decisions, fitted.costs, len(truth))
+    matrices = RowCosts(rule_for(twin, table), table, len(truth)).matrices(every_row)
+    return Decided(decisions, matrices[every_row, truth, taken])
