@@ -22,7 +22,7 @@ from .._models.boosted.model import BoostedBayes
 from .._models.learned.customers import find_customers
 from .._models.learned.groups import read_groups
 from .._models.learned.times import passing_times
-from .._reports.evaluate import evaluate
+from .._evaluation.evaluate import evaluate
 from .._reports.row_costs import RowCosts
 from .._rules.decider import rule_for
 from .._rules.inputs import Inputs, PickedInputs
@@ -151,10 +151,13 @@ def _columns_read(inputs: Inputs, X: Any) -> tuple[list[Any], Table]:
     The others are left alone, since they may hold the outcome or be known only after it.
     """
     rows = inputs.read(X)
-    if isinstance(rows, Unread):
-        rows = Picker(X)
-    if not isinstance(inputs, PickedInputs) or inputs.hands_on_whole and rows.names is None:
-        table = read_table(inputs.for_source(X) if rows is X else X)
+    if not isinstance(inputs, PickedInputs) or isinstance(rows, Unread):
+        try:
+            table = read_table(inputs.for_source(rows))
+        except (TypeError, ValueError) as error:
+            raise TypeError(
+                "headroom learns from the rule's columns, so X must be a dense table or a frame"
+            ) from error
         return list(table.names or range(table.n_columns)), table
     others = map(inputs.picker(rows).find, inputs.other_keys)
     positions = list(dict.fromkeys([*inputs.source_positions(rows), *others]))
