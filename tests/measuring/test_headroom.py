@@ -74,7 +74,9 @@ def on_column(name, X, **options):
 def true_risk(policy, X):
     decisions, chance = policy.predict(X), X["chance"]
     paid = [chance * X["amount"], 2, 30 * (1 - chance)]
-    return np.select([decisions == action for action in ("approve", "review", "block")], paid).mean()
+    return np.select(
+        [decisions == action for action in ("approve", "review", "block")], paid
+    ).mean()
 
 
 def test_the_rival_keeps_the_limits_and_never_sees_other_columns():

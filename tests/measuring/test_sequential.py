@@ -24,11 +24,24 @@ def ruin(right, mistake, price, lead):
     return mistake * wrong + price * lead * (1 - 2 * wrong) / (2 * right - 1)
 
 
+def value_iteration(start, refer=np.inf):
+    """For `coin(0.7)`: the least cost and that of stopping, at leads from −20 to 20."""
+    p = special.expit(special.logit(start) + np.arange(-20, 21) * special.logit(0.7))
+    stopping, up = np.minimum(100 * np.minimum(p, 1 - p), refer), (0.3 + 0.4 * p)[1:-1]
+    values = stopping.copy()
+    for _ in range(300):
+        values[1:-1] = np.minimum(stopping[1:-1], 1 + up * values[2:] + (1 - up) * values[:-2])
+    return values, stopping
+
+
 def test_going_on_until_one_result_leads_by_four():
     test = pickle.loads(pickle.dumps(minrisk.sequential_test(coin(0.7), 1)))
     assert round(test.risk, 4) == 12.6108
     low, high = test.bounds
     assert 7**3 / (7**3 + 3**3) < high < 7**4 / (7**4 + 3**4) and low == approx(1 - high)
+    for start, goes_on in [(low - 1e-4, False), (low + 1e-4, True)]:
+        values, stopping = value_iteration(start)
+        assert (values[20] < stopping[20]) == goes_on
     assert test.run([1, 1, 1, 1, 0]) == (1, 4)
     assert test.run(np.array([[1], [0], [0], [0], [0], [0], [1]])) == (0, 6)
     assert test.run(pd.Series([1, 1, None, 1, 1])) == (1, 5)
@@ -88,12 +101,7 @@ def test_an_action_in_between_splits_the_bounds():
     cost = minrisk.Cost([[0, 100], [100, 0]]).with_action("refer", 10)
     model = coin(0.7, cost=cost, priors=[0.1, 0.9])
     test = minrisk.sequential_test(model, 1)
-    # Value iteration on the log-odds that can be reached.
-    p = special.expit(special.logit(0.9) + np.arange(-20, 21) * special.logit(0.7))
-    stopping, up = np.minimum(100 * np.minimum(p, 1 - p), 10), (0.3 + 0.4 * p)[1:-1]
-    values = stopping.copy()
-    for _ in range(300):
-        values[1:-1] = np.minimum(stopping[1:-1], 1 + up * values[2:] + (1 - up) * values[:-2])
+    values, stopping = value_iteration(0.9, refer=10)
     assert test.risk == approx(values[20], rel=1e-4) and test.risk < 10
     n_down = int(np.argmax((values == stopping)[20::-1]))
     assert test.run([0] * 9) == ("refer", n_down)

@@ -36,7 +36,9 @@ def plan_measurements(model: Any, prices: Any) -> "Plan":
     """The cheapest way to measure columns one at a time, and then to act.
 
     Each choice may depend on the results so far. The plan is exactly optimal if the model is true.
-    It prints as a tree, and has `risk`, `next(X)` and `follow(X)`.
+    It prints as a tree, and its `risk` is the expected cost with the prices. `plan.next(X)` gives
+    each row's next column and decision, one of which is None; a missing cell is not measured yet.
+    `plan.follow(X)` gives the decisions on complete rows, and which cells the plan saw.
 
     Args:
         model: A fitted `HistogramBayes`, a `NaiveBayes` whose columns are all counted, or a

@@ -1,6 +1,7 @@
 """Wald's sequential test, with the thresholds of least expected cost."""
 
 import copy
+import math
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ def sequential_test(model: Any, price: float, *, positive: Any = None) -> "Seque
     """The cheapest rule for observing one case again and again, and then acting.
 
     Each observation is a row of the model's columns, and is independent of the others given the
-    class. The result has `bounds`, `risk` and `run(X)`.
+    class. The test goes on while the probability of `positive` is between its `bounds`, and its
+    `risk` is the expected cost with the prices. `test.run(X)` takes the observations of one case,
+    and gives the decision, or None if they ran out, and how many it used.
 
     Args:
         model: A fitted model of two classes that can `sample`, or a policy on one without
@@ -128,7 +131,7 @@ class SequentialTest:
         return [(low, high) for low, high in ends.reshape(-1, 2).tolist()]
 
     def _describe_ranges(self) -> str:
-        ranges = [f"between {low:.4g} and {high:.4g}" for low, high in self._probability_ranges()]
+        ranges = [f"between {_shown(a)} and {_shown(b)}" for a, b in self._probability_ranges()]
         label = cell_text(self._classes.item(self._positive))
         return f"while P({label}) is {' or '.join(ranges)}"
 
@@ -137,6 +140,12 @@ class SequentialTest:
         if self._ranges:
             rule = f"Observe {self._describe_ranges()}"
         return f"Expected cost {self.risk:.4g}, if the model is true\n{rule}"
+
+
+def _shown(probability: float) -> str:
+    """With three digits of its distance from 0 or 1, whichever is nearer."""
+    distance = max(min(probability, 1 - probability), 1e-14)
+    return f"{probability:.{2 - math.floor(math.log10(distance))}f}"
 
 
 def _log_ratios(fitted: FittedModel, table: Table) -> Floats:

@@ -1,6 +1,10 @@
 """How much a better rule on the same columns would save."""
 
-from dataclasses import dataclass
+# ruff: noqa: SLF001
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +14,8 @@ from .._costs.table import CostTable
 from .._decision.decisions import decide
 from .._decision.risks import place_actions, place_classes
 from .._display import Printable, Sheet, Span
+from .._evaluation.evaluate import evaluate
+from .._evaluation.report import Report
 from .._inputs.alignment import check_aligned
 from .._inputs.columns import Column
 from .._inputs.labels import read_target, weigh_classes
@@ -17,16 +23,17 @@ from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.picking import Picker, Unread
 from .._inputs.table import Table, read_table
 from .._kernels.types import Array, Floats
-from .._limits.limit import can_bind
 from .._models.boosted.model import BoostedBayes
 from .._models.learned.customers import find_customers
 from .._models.learned.groups import read_groups
 from .._models.learned.times import passing_times
-from .._evaluation.evaluate import evaluate
 from .._reports.row_costs import RowCosts
 from .._rules.decider import rule_for
 from .._rules.inputs import Inputs, PickedInputs
 from .policy import Policy
+
+Interval = tuple[float, float]
+Judge = Callable[..., Report]  # `evaluate` on the given rows, for a cost and decisions
 
 N_FOLDS = 5
 FEWEST_CLUSTERS = 10
@@ -46,10 +53,14 @@ class Headroom(Printable):
     """
 
     value: float
-    interval: tuple[float, float]
+    interval: Interval
     confidence: float
     risk: float
     columns: list[Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Each attribute as plain Python numbers and lists."""
+        return asdict(self) | {"interval": list(self.interval)}
 
     def _parts(self) -> list[Sheet | str]:
         header = ["", "cost per row", f"{100 * self.confidence:.10g}% interval"]
@@ -102,42 +113,60 @@ def headroom(
     with one_warning():
         decisions, log_proba = model.predict(X), model.predict_log_proba(X)
         columns, table = _columns_read(rule.inputs, X)
-        costs = model._unpriced_rule_for(X).costs  # noqa: SLF001
+        costs, priors = model._unpriced_rule_for(X).costs, model._stated_priors()
         costs = costs.bind(rule.inputs.picker(rule.inputs.read(X))) if costs.columns else costs
-        priors = model._stated_priors()  # noqa: SLF001
         truth = place_classes(read_target(y, None, table.n_rows), costs, priors)[0]
-    labels, cost = costs.classes[truth], _as_cost(costs)
-
-    def judge(cost: Cost, decisions: Array, baseline: Array | None = None) -> Any:
-        options = {"priors": priors, "clusters": clusters, "confidence": confidence}
-        return evaluate(labels, None, cost, decisions=decisions, baseline=baseline, **options)
+    cost = _as_cost(costs)
 
     with collecting([]):  # what the folds would warn of is no fault in the user's input
-        judge(cost, decisions)  # which refuses bad arguments before the slow part
         if clusters is None:
             clusters = find_customers(table, truth, _are_categories(table))
-        groups = read_groups(np.arange(len(truth)) if clusters is None else clusters, len(truth))
-        assert groups is not None
+        options = {"priors": priors, "clusters": clusters, "confidence": confidence}
+        judge = partial(evaluate, costs.classes[truth], None, **options)
+        risk = judge(cost, decisions=decisions).risk  # which also refuses bad arguments early
+
+        groups = _numbered(clusters, len(truth))
         lasting = _lasting_columns(table, truth, costs.classes, groups)
         features = Table([*map(table.column, lasting), *_scores(log_proba)])
         proba = _cross_fitted(features, truth, groups, costs.classes, priors, rng)
 
-        if not isinstance(model, Policy) or not model.limits:
-            report = judge(cost, decide(proba, cost, classes=costs.classes), decisions)
-            low, high = report.gain_interval
+        if isinstance(model, Policy) and model.limits:
+            own = _under_limits(model, X, np.exp(log_proba), truth)
+            rival = _under_limits(model, X, proba, truth)
+            value, interval = _saving(judge, cost, own.decisions, rival.decisions)
+            # The prices depend on these rows too. Charging them brings in that uncertainty.
+            below, above = _margins(judge, costs.classes, own.priced_costs - rival.priced_costs)
+            interval = min(interval[0], value - below), max(interval[1], value + above)
         else:
-            own, rival = (_under_limits(model, X, p, truth) for p in (np.exp(log_proba), proba))
-            report = judge(cost, rival.decisions, own.decisions)
-            low, high = report.gain_interval
-            if any(map(can_bind, model._require_fit().limits)):  # noqa: SLF001
-                # The prices depend on these rows too. Charging them brings in that uncertainty.
-                saved = own.priced_costs - rival.priced_costs
-                as_cost = Cost({label: {"saved": saved} for label in costs.classes.tolist()})
-                priced = judge(as_cost, np.full(len(saved), "saved"))
-                low = min(low, report.gain + priced.interval[0] - priced.risk)
-                high = max(high, report.gain + priced.interval[1] - priced.risk)
-    used = [columns[j] for j in lasting]
-    return Headroom(report.gain, (low, high), report.confidence, report.risk + report.gain, used)
+            rival_decisions = decide(proba, cost, classes=costs.classes)
+            value, interval = _saving(judge, cost, decisions, rival_decisions)
+    return Headroom(value, interval, float(confidence), risk, [columns[j] for j in lasting])
+
+
+def _saving(judge: Judge, cost: Cost, own: Array, rival: Array) -> tuple[float, Interval]:
+    """How much less the rival's decisions cost than the rule's own, and the interval for that."""
+    report = judge(cost, decisions=rival, baseline=own)
+    assert report.gain is not None and report.gain_interval is not None
+    return report.gain, report.gain_interval
+
+
+def _margins(judge: Judge, classes: Array, amounts: Floats) -> tuple[float, float]:
+    """How far the interval for the mean of these amounts reaches below it and above it."""
+    cost = Cost({label: {"amount": amounts} for label in classes.tolist()})
+    report = judge(cost, decisions=np.full(len(amounts), "amount"))
+    return report.risk - report.interval[0], report.interval[1] - report.risk
+
+
+def _numbered(clusters: Any, n_rows: int) -> Array:
+    """Each row's cluster, from 0. Without clusters, each row is one."""
+    given = read_groups(clusters, n_rows)
+    groups = np.arange(n_rows) if given is None else np.unique(given, return_inverse=True)[1]
+    if (n_groups := groups.max() + 1) < FEWEST_CLUSTERS:
+        raise ValueError(
+            f"headroom needs at least {FEWEST_CLUSTERS} rows or clusters, to hold some out in "
+            f"turn, but there are {n_groups}"
+        )
+    return groups
 
 
 def _column_codes(X: Picker, name: str) -> Floats:
@@ -218,15 +247,9 @@ def _cross_fitted(
 
 def _folds(groups: Array, truth: Array, rng: np.random.Generator) -> Array:
     """Deal whole groups into folds, so that each fold gets its share of the rarer classes."""
-    distinct, groups = np.unique(groups, return_inverse=True)
-    if len(distinct) < FEWEST_CLUSTERS:
-        raise ValueError(
-            f"headroom needs at least {FEWEST_CLUSTERS} rows or clusters, to hold some out in "
-            f"turn, but there are {len(distinct)}"
-        )
-    rarest = np.full(len(distinct), len(truth))
+    rarest = np.full(groups.max() + 1, len(truth))  # the size of each group's rarest class
     np.minimum.at(rarest, groups, np.bincount(truth)[truth])
-    order = np.lexsort((rng.random(len(distinct)), rarest))
+    order = np.lexsort((rng.random(len(rarest)), rarest))
     return np.asarray(np.argsort(order)[groups] % N_FOLDS)
 
 
@@ -235,11 +258,11 @@ def _under_limits(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decide
 
     Both rules are priced anew, so that neither gains by using more of a limit than the other.
     """
-    fitted = policy._require_fit()  # noqa: SLF001
+    fitted = policy._require_fit()
     rows, keys = fitted.inputs.picker(fitted.inputs.read(X)), fitted.inputs.other_keys
     source = {label: ("probability of", label) for label in policy.classes_.tolist()}
     columns = [*(rows.column(rows.find(key)) for key in keys), *map(Column, proba.T.copy())]
-    table, priors = Table(columns, (*keys, *source.values())), policy._stated_priors()  # noqa: SLF001
+    table, priors = Table(columns, (*keys, *source.values())), policy._stated_priors()
     twin = Policy(
         source,
         fitted.cost,
