@@ -218,8 +218,9 @@ class Plan:
         yield line if depth else f"{line} ..."
         if depth:
             before, after = state[:place], state[place + 1 :]
-            for code, result in self._results(j, self._steps[*before, :-1, *after].tolist()):
-                yield from self._branch(result, (*before, code, *after), depth - 1, indent + "  ")
+            states = [(*before, code, *after) for code in range(self._axes[j].size)]
+            for code, result in self._results(j, [int(self._steps[each]) for each in states]):
+                yield from self._branch(result, states[code], depth - 1, indent + "  ")
 
     def _results(self, j: int, steps: list[int]) -> Iterator[tuple[int, str]]:
         """The first code and the words of each branch. Neighbours with one decision are joined."""

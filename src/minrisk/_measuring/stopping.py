@@ -108,7 +108,7 @@ def _shifts(outcomes: Outcomes, spacing: float, n: int) -> Outcomes:
         np.bincount(places, whole - upper, 2 * n + 2) + np.bincount(places + 1, upper, 2 * n + 2)
         for whole, upper in zip(outcomes.chances, upper_parts, strict=True)
     ]
-    return Outcomes(np.maximum(chances, 0), np.arange(-n, n + 2) * spacing)
+    return Outcomes(np.maximum(chances, 0), np.arange(-n, n + 2, dtype=np.float64) * spacing)
 
 
 def _information(outcomes: Outcomes) -> float:
@@ -123,7 +123,7 @@ def _cost_of_going_on(moves: Floats, fixed: Floats, stopping: Floats, goes_on: A
     """
     for _ in stopping:  # each round moves the border by a point or more, and a few are enough
         values = np.where(goes_on, 0, stopping)
-        system = np.eye(np.count_nonzero(goes_on)) - moves[np.ix_(goes_on, goes_on)]
+        system = np.eye(int(goes_on.sum())) - moves[np.ix_(goes_on, goes_on)]
         values[goes_on] = np.linalg.solve(system, (fixed + moves @ values)[goes_on])
         going_on: Floats = fixed + moves @ values
         is_cheaper = going_on < stopping * np.where(goes_on, 1 + ROUNDING, 1 - ROUNDING)

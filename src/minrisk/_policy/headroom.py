@@ -121,8 +121,10 @@ def headroom(
     with collecting([]):  # what the folds would warn of is no fault in the user's input
         if clusters is None:
             clusters = find_customers(table, truth, _are_categories(table))
-        options = {"priors": priors, "clusters": clusters, "confidence": confidence}
-        judge = partial(evaluate, costs.classes[truth], None, **options)
+        labels = costs.classes[truth]
+        judge: Judge = partial(
+            evaluate, labels, None, priors=priors, clusters=clusters, confidence=confidence
+        )
         risk = judge(cost, decisions=decisions).risk  # which also refuses bad arguments early
 
         groups = _numbered(clusters, len(truth))
