@@ -59,7 +59,7 @@ def digest(*settings: object) -> str:
     """A fingerprint of all that goes into a wheel."""
     names = ["LICENSE", "MANIFEST.in", "README.md", "pyproject.toml", "setup.py"]
     files = [ROOT / name for name in names]
-    for suffix in ("py", "pyi", "pyx", "pxi", "pxd", "h", "typed"):
+    for suffix in ("py", "pyi", "pyx", "pxi", "pxd", "h", "html", "typed"):
         files += sorted((ROOT / "src").rglob(f"*.{suffix}"))
     flags = [os.environ.get(name) for name in ("CC", "CFLAGS", "LDFLAGS", "MINRISK_BOUNDS_CHECKS")]
     inputs = (settings, flags, sys.version, [(file, file.read_bytes()) for file in files])

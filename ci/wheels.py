@@ -45,7 +45,7 @@ def check_contents(wheel: Path) -> None:
         names = {name for name in archive.namelist() if not re.search(r"\.dist-info/|/$", name)}
     compiled = {name for name in names if name.endswith(".abi3.so")}
     expected = {"minrisk/py.typed"} | {name.replace(".abi3.so", ".pyi") for name in compiled}
-    for pattern in ("*.py", "*.pyi"):
+    for pattern in ("*.py", "*.pyi", "*.html"):
         expected |= {file.relative_to(source).as_posix() for file in source.rglob(pattern)}
     require(expected <= names, f"the wheel lacks {sorted(expected - names)}")
     require(names <= expected | compiled, f"stray files: {sorted(names - expected - compiled)}")

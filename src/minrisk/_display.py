@@ -39,7 +39,7 @@ class Sheet(NamedTuple):
     def html(self) -> str:
         from html import escape
 
-        styles = [_even_style(column) for column in zip(*self.rows, strict=True)]
+        styles = [even_style(column) for column in zip(*self.rows, strict=True)]
 
         def cell(i: int, j: int) -> str:
             text = escape(cell_text(self.rows[i][j], styles[j]))
@@ -85,7 +85,7 @@ def cell_text(value: Any, style: Callable[[float], str] = "{:.4g}".format) -> st
     return text if text.isprintable() else repr(text)
 
 
-def _even_style(column: Sequence[Any]) -> Callable[[float], str]:
+def even_style(column: Sequence[Any]) -> Callable[[float], str]:
     """The same decimals throughout: four digits of the greatest number, and two of the least."""
     numbers = [x for cell in column for x in (cell if isinstance(cell, Span) else [cell])]
     sizes = [abs(x) for x in numbers if isinstance(x, float) and 0 < abs(x) < 1e15] or [1.0]

@@ -242,6 +242,11 @@ class Report(Printable):
         ]
 
 
+def describe_misfit(report: Report) -> str | None:
+    """Why the probabilities cannot be trusted, or None if the labels give no such reason."""
+    return " ".join(report._verdict()) or None  # noqa: SLF001
+
+
 def cells_to_show(costs: CostTable) -> dict[Any, dict[Any, Any]] | str:
     """The cost as a small table that holds no rows, or else in words."""
     classes, actions = costs.classes.tolist(), costs.actions.tolist()

@@ -14,6 +14,7 @@ from .._costs.table import CostTable
 from .._inputs.categories import find_categories
 from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, Parity, is_ban, place_limit
+from .._limits.paths import HIGHEST_PRICE
 from .._models.columns.categorical import Categorical
 from .._rules.formula_source import FormulaSource
 from .._rules.inputs import PickedInputs
@@ -80,6 +81,16 @@ class FittedPolicy:
             constants[classes, list(actions)] = np.inf
         costs = replace(self.costs, constants=constants, after_zero_one=False)
         return replace(self.unpriced, costs=costs, bans=tuple(bans))
+
+    def plain_prices(self) -> list[Any]:
+        """For each limit a float, or with groups a dict by group. That of a share of 0 is inf."""
+        found = []
+        for limit, (amounts, groups, *_) in zip(self.limits, self.limit_prices, strict=True):
+            prices = np.where(is_ban(limit) | (amounts >= HIGHEST_PRICE), np.inf, amounts).tolist()
+            found.append(
+                prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
+            )
+        return found
 
     @property
     def positive(self) -> Any:

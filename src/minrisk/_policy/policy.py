@@ -21,8 +21,6 @@ from .._inputs.options import CalibrationMethod, PriorsLike
 from .._inputs.picking import Picker, Unread
 from .._kernels.types import Array, Floats
 from .._limits.allocation import read_capacity
-from .._limits.limit import is_ban
-from .._limits.paths import HIGHEST_PRICE
 from .._models.imported import ImportedModel, declared_order
 from .._rules.decider import Decider
 from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
@@ -37,11 +35,13 @@ from .._storage.versions import FORMAT
 from .calibration_summary import CalibrationSummary, summary_of
 from .exploring import explored, read_reveals
 from .fitted import FittedPolicy
+from .frontier import Frontier, resized_limits, trace_frontier
 from .importing import PLAIN_SOURCES, copied_source, kept_source
 from .learning import learn, read_outcomes, repriced
 from .parameters import bare_policy, copied, with_new_terms
 from .prices import allocated
 from .state import learned_state, stored_columns, with_learned
+from .trials import PolicyFit, Trials
 
 
 class Policy(Decider):
@@ -177,6 +177,52 @@ class Policy(Decider):
         twin._note_why_not_imported()  # noqa: SLF001
         return twin
 
+    def frontier(
+        self,
+        X: Any,
+        y: Any,
+        limit: int,
+        shares: Any,
+        *,
+        sample_weight: Any = None,
+        repeats: Any = None,
+        clusters: Any = None,
+        propensity: Any = None,
+        confidence: float = 0.95,
+    ) -> Frontier:
+        """The price and the mean cost at other sizes of one limit, with the other limits kept.
+
+        For each share it does what `reprice` and then `evaluate` do on these rows.
+
+        Args:
+            X, y: Rows that the source was not trained on, and their classes.
+            limit: The position of the limit in `limits`.
+            shares: The shares to try. For a `Parity` they are values of `within`, and with `per`
+                each may be a dict by group.
+            sample_weight, repeats, clusters, propensity, confidence: As in `evaluate`.
+
+        Returns:
+            A table with the arrays `share`, `price`, `risk` and `interval`. `gain` and
+            `gain_interval` say what each share saves over the limit's own. Where the limits cannot
+            hold, `feasible` is False and the figures are NaN. `plot.frontier` draws it.
+
+        >>> X, y = [[0.1], [0.6], [0.7], [0.9]], ["legit", "legit", "fraud", "fraud"]
+        >>> limits = [minrisk.Limit("fraud", 0.25)]
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}, limits=limits).fit(X)
+        >>> policy.frontier(X, y, 0, [0, 0.25, 0.5]).risk.tolist()
+        [0.5, 0.25, 0.0]
+        """
+        resized = resized_limits(self._require_fit().limits, limit, shares)
+        by_row = {
+            "sample_weight": sample_weight,
+            "repeats": repeats,
+            "clusters": clusters,
+            "propensity": propensity,
+        }
+        with one_warning():
+            trials = Trials(self, fit_of(self), X, y, by_row, confidence)
+            return trace_frontier(trials, limit, resized)
+
     def explore(
         self, X: Any, *, reveals: Any, budget: float, rng: Any = None
     ) -> tuple[Array, Floats]:
@@ -286,13 +332,7 @@ class Policy(Decider):
     @property
     def prices_(self) -> list[Any]:
         """For each limit a float, or with groups a dict by group. That of a share of 0 is inf."""
-        fitted, found = self._require_fit(), []
-        for limit, (amounts, groups, *_) in zip(fitted.limits, fitted.limit_prices, strict=True):
-            prices = np.where(is_ban(limit) | (amounts >= HIGHEST_PRICE), np.inf, amounts).tolist()
-            found.append(
-                prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
-            )
-        return found
+        return self._require_fit().plain_prices()
 
     @property
     def calibration_(self) -> CalibrationSummary | None:
@@ -418,6 +458,13 @@ class Policy(Decider):
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
         params["features"] = None if params["features"] is None else fitted.inputs.source_columns
         return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
+
+
+def fit_of(model: Any) -> PolicyFit | None:
+    """What a policy has learned, or None for anything else."""
+    if not isinstance(model, Policy):
+        return None
+    return PolicyFit(model._require_fit(), model._params())  # noqa: SLF001
 
 
 def _declared(source: Any, target: Target | None) -> list[Any] | None:

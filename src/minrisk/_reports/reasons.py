@@ -44,7 +44,11 @@ def reasons(model: Any, X: Any, *, toward: Any, top: int = 3) -> Array:
     """
     evidence, top = evidence_of(model), read_whole_number(top, "top", 1)
     k = _position_of(toward, evidence.source.classes)
-    table = evidence.read(X)
+    return reasons_in(evidence, evidence.read(X), k, top)
+
+
+def reasons_in(evidence: Evidence, table: Table, k: int, top: int) -> Array:
+    """The same for rows that `evidence` has read, toward the class at position `k`."""
     rows = evidence.source.numbers(table)
     names = np.fromiter([*_column_names(evidence, table), None], object)
     found = np.full((len(rows), top), None, object)

@@ -167,14 +167,7 @@ class Decider(Estimator, ABC):
             if hasattr(baseline, "predict"):
                 baseline = baseline.predict(trained_columns(baseline, X))
             X, by = trained_columns(self, X), by_row.pop("by")
-            rule = JudgedRule(
-                priced=self._rule_for(X),
-                unpriced=self._unpriced_rule_for(X),
-                priors=self._stated_priors(),
-                positive=self._positive_class(),
-                limits=self._priced_limits(),
-            )
-            return evaluate_rule(rule, X, y, by_row, by, baseline, confidence)
+            return evaluate_rule(judged_rule_of(self, X), X, y, by_row, by, baseline, confidence)
 
     def compile(self) -> Predictor:
         """An immutable, thread-safe `Predictor` that decides one row at a time.
@@ -202,6 +195,18 @@ def rule_for(model: Any, X: Any) -> Rule:
 def posterior_rule_of(model: Any) -> Rule:
     """The same where only the probabilities matter."""
     return _decider(model)._posterior_rule()
+
+
+def judged_rule_of(model: Any, X: Any) -> JudgedRule:
+    """What it takes to judge a model's decisions on the rows `X`."""
+    decider = _decider(model)
+    return JudgedRule(
+        priced=decider._rule_for(X),
+        unpriced=decider._unpriced_rule_for(X),
+        priors=decider._stated_priors(),
+        positive=decider._positive_class(),
+        limits=decider._priced_limits(),
+    )
 
 
 def source_of(estimator: Any, role: str) -> Source:

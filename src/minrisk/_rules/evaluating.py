@@ -80,6 +80,15 @@ def trained_columns(model: Any, X: Any) -> Any:
     return frame_columns(X, [places[name] for name in trained])
 
 
+def read_labelled_rows(
+    rule: JudgedRule, y: Any, n_rows: int, by_row: dict[str, Any]
+) -> tuple[Observed, Placed]:
+    """The labels and weights, as given and among the rule's classes and priors."""
+    observed, costs = read_observed(y, "y", n_rows, **by_row), rule.unpriced.costs
+    positions_of(observed.target.classes.tolist(), costs.classes.tolist(), "y", "classes")
+    return observed, Placed.of(observed, costs, rule.priors if observed.labelling is None else None)
+
+
 def evaluate_rule(
     rule: JudgedRule,
     X: Any,
@@ -93,15 +102,10 @@ def evaluate_rule(
     priced, unpriced, priors, positive, limits = rule
     X = priced.inputs.read(X)
     given, costs = read_source(priced, X), unpriced.costs
-    observed = read_observed(y, "y", given.rows.n_rows, **by_row)
-    positions_of(observed.target.classes.tolist(), costs.classes.tolist(), "y", "classes")
+    observed, placed = read_labelled_rows(rule, y, given.rows.n_rows, by_row)
     notes = []
-    if priors is not None and observed.labelling is not None:
-        priors, notes = (
-            None,
-            ["With propensity the rows are the population, so no priors reweigh them."],
-        )
-    placed = Placed.of(observed, costs, priors)
+    if priors is not None and not placed.has_priors:
+        notes = ["With propensity the rows are the population, so no priors reweigh them."]
     kept = placed.kept()
     segments = None if by is None else read_segments(by, observed.n_rows, kept)
     proba = run(unpriced, X, PROBA, given=given)

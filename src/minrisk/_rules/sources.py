@@ -110,6 +110,21 @@ class ColumnSource(Source):
         return proba_scorer(len(self.classes), self.remainder), self.given_places
 
 
+@dataclass(frozen=True, eq=False)
+class ScoredSource(Source):
+    """What another source gave for one `X`, for many rules on those same rows."""
+
+    classes: Array
+    proba: Floats
+
+    def read(self, X: Any, inputs: Inputs) -> SourceRows:
+        return _proba_rows(Table(self.proba), len(self.classes))
+
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        _check_is_bad_cell(fault)
+        return _proba_rows(repair_rounding(given.table, False), len(self.classes))
+
+
 class ClassifierSource(Source):
     """Another library's fitted classifier. `role` is what errors call it, such as "source"."""
 

@@ -1,0 +1,1 @@
+"""One HTML page about a policy, for those who must approve it."""

@@ -1,0 +1,113 @@
+"""The tables by segment. Small groups are pooled, so that no line is about a few people."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..._evaluation.report import Report
+from ..._evaluation.segments import read_segments
+from ..._inputs.alignment import check_aligned
+from ..._inputs.messages import show
+from ..._kernels.types import Array
+from ..._policy.trials import Trials
+from ..._rules.evaluating import column_or_values
+from .tables import Bar, Cell, Estimate, Table, count_cell, name_of, share_cell, table_of
+
+LEAST_ROWS = 20
+MOST_GROUPS = 200
+MOST_ACTIONS = 4  # whose shares fit beside the costs
+
+
+class Split(NamedTuple):
+    """One way to split the rows. `codes` are positions in `names`, or beyond for the pool."""
+
+    title: str
+    names: list[str]
+    codes: Array
+    n_pooled: int  # groups
+
+
+class SegmentSection(NamedTuple):
+    """`n_left_out` counts the rows of small groups that are too few even together."""
+
+    title: str
+    table: Table | None
+    n_left_out: int
+
+
+def read_splits(by: Any, X: Any, trials: Trials) -> list[Split]:
+    if isinstance(by, Mapping):
+        titled = [(name_of(title), given) for title, given in by.items()]
+    else:
+        listed = by if isinstance(by, list | tuple) else [] if by is None else [by]
+        titled = [(_title(given), given) for given in listed]
+    return [_split(title, given, X, trials) for title, given in titled]
+
+
+def _title(given: Any) -> str:
+    if isinstance(given, int | np.integer):
+        return f"column {given}"
+    name = given if isinstance(given, str) else getattr(given, "name", None)
+    return name_of(name) if name else "segment"
+
+
+def _split(title: str, given: Any, X: Any, trials: Trials) -> Split:
+    check_aligned(X=X, by=given)
+    values = column_or_values(X, given, "by", trials.rule.priced.inputs.names)
+    n_rows = len(trials.taken)
+    groups = read_segments(values, n_rows, slice(None))
+    if len(groups) > MOST_GROUPS:
+        raise ValueError(
+            f"by has {len(groups):,} groups in {show(title)}, where a page takes {MOST_GROUPS}. "
+            "Put its values in bands first. For the rows of one customer, use clusters="
+        )
+    large = {group: rows for group, rows in groups.items() if len(rows) >= LEAST_ROWS}
+    codes = np.full(n_rows, len(large))
+    for code, rows in enumerate(large.values()):
+        codes[rows] = code
+    return Split(title, list(map(name_of, large)), codes, len(groups) - len(large))
+
+
+def segment_section(split: Split, report: Report) -> SegmentSection:
+    """`report` was made with the split's codes as `by`."""
+    parts = dict(report.segments or {})
+    pool = parts.pop(len(split.names), None)
+    lines = [(split.names[code], part) for code, part in parts.items()]
+    n_left_out = 0 if pool is None else int(pool.n_rows or 0)
+    if pool is not None and n_left_out >= LEAST_ROWS:
+        lines.append((f"{split.n_pooled:,} small groups together", pool))
+        n_left_out = 0
+    if not lines:
+        return SegmentSection(split.title, None, n_left_out)
+    lines.append(("All rows", report))
+    shows_actions = len(report.actions) <= MOST_ACTIONS
+    header = [split.title, "Rows", "Mean cost", "", "Promised"]
+    header += [] if report.gain is None else ["Saving"]
+    header += map(name_of, report.actions.tolist()) if shows_actions else []
+    rows = []
+    for (name, part), bar in zip(lines, _bars([part for _, part in lines]), strict=True):
+        row = [name, count_cell(part.n_rows), Estimate(part.risk, part.interval), Cell(bar=bar)]
+        row.append(part.promised_risk)
+        if part.gain is not None and part.gain_interval is not None:
+            row.append(Estimate(part.gain, part.gain_interval))
+        if shows_actions:
+            row += map(share_cell, (part.confusion.sum(axis=0) / part.confusion.sum()).tolist())
+        rows.append(row)
+    return SegmentSection(split.title, table_of(header, rows, len(rows) - 1), n_left_out)
+
+
+def _bars(reports: list[Report]) -> list[Bar | None]:
+    """Each mean cost with its interval, on one scale. The last, of all rows, is the guide."""
+    figures = np.array([[*report.interval, report.risk, reports[-1].risk] for report in reports])
+    is_finite = np.isfinite(figures).all(axis=1)
+    if not is_finite.any():
+        return [None] * len(reports)
+    # One very wide interval must not squeeze the rest, so it runs off the edge.
+    lows, highs, risks, _ = figures[is_finite].T
+    left = min(risks.min(), np.quantile(lows, 0.1))
+    right = max(risks.max(), np.quantile(highs, 0.9))
+    places = ((figures - left) / (right - left or 1)).clip(0, 1).tolist()
+    return [Bar(*own) if shown else None for own, shown in zip(places, is_finite, strict=True)]
