@@ -4,7 +4,9 @@
 
 The file has the columns score, employed (0 or 1), sex and race, as in NannyML's US census example.
 Both rules are set and judged on all its rows, and the cost is the share of errors. fairlearn tosses
-a coin, so its figures are expected values. It needs fairlearn 0.13 or later, for `tol`.
+a coin, so its errors are expected values. There are three gaps: between the groups of 1,000 rows or
+more, between all groups in expectation, and between all groups in one run.
+It needs fairlearn 0.13 or later, for `tol`.
 """
 
 import sys
@@ -34,7 +36,8 @@ class Score(ClassifierMixin, BaseEstimator):
 def by_minrisk(rows, by, constraint, within):
     parity = minrisk.Parity(1, by, within, among=CONSTRAINTS[constraint])
     policy = minrisk.Policy({1: "score", 0: None}, limits=[parity])
-    return policy.fit(rows, rows["employed"]).predict(rows)
+    decisions = policy.fit(rows, rows["employed"]).predict(rows)
+    return decisions, decisions
 
 
 def by_fairlearn(rows, by, constraint, within):
@@ -43,28 +46,35 @@ def by_fairlearn(rows, by, constraint, within):
         estimator=Score().fit(X, y), constraints=constraint, prefit=True, tol=within
     )
     rule.fit(X, y, sensitive_features=rows[by])
-    return rule._pmf_predict(X, sensitive_features=rows[by])[:, 1]  # noqa: SLF001
+    chances = rule._pmf_predict(X, sensitive_features=rows[by])[:, 1]  # noqa: SLF001
+    return chances, np.random.default_rng(0).random(len(rows)) < chances
+
+
+def gap(decisions, groups, is_counted):
+    return np.ptp(pd.Series(decisions, groups.index)[is_counted].groupby(groups).mean())
 
 
 def main(path):
     rows = pd.read_parquet(path).astype({"score": float})
-    # Without a coin, a group of a few rows has only a few shares, so those are also tried merged.
-    sizes = rows["race"].map(rows["race"].value_counts())
-    rows["merged"] = rows["race"].where(sizes >= 100, -1)
-    print("by     constraint                 within  library    errors   gap     CPU s")
-    for by in ("sex", "race", "merged"):
+    print(
+        "by    constraint                 within  library    errors   large   all     run     CPU s"
+    )
+    for by in ("sex", "race"):
+        groups = rows[by]
+        is_large = groups.map(groups.value_counts()) >= 1000
         for constraint, among in CONSTRAINTS.items():
             counted = np.ones(len(rows), bool) if among is None else rows["employed"] == among
             for within in (0.005, 0.02):
                 for name, decide in (("minrisk", by_minrisk), ("fairlearn", by_fairlearn)):
                     start = time.process_time()
-                    chance = pd.Series(decide(rows, by, constraint, within), rows.index)
+                    chances, decisions = decide(rows, by, constraint, within)
                     seconds = time.process_time() - start
-                    shares = chance[counted].groupby(rows[by]).mean()
-                    errors = (chance - rows["employed"]).abs().mean()
+                    errors = (chances - rows["employed"]).abs().mean()
                     print(
-                        f"{by:6} {constraint:26} {within:<7} {name:10} {errors:.5f}  "
-                        f"{shares.max() - shares.min():.4f}  {seconds:.1f}"
+                        f"{by:5} {constraint:26} {within:<7} {name:10} {errors:.5f}  "
+                        f"{gap(chances, groups, counted & is_large):.4f}  "
+                        f"{gap(chances, groups, counted):.4f}  "
+                        f"{gap(decisions, groups, counted):.4f}  {seconds:.1f}"
                     )
 
 

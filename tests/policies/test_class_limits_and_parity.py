@@ -167,14 +167,41 @@ def test_many_groups(cost):
     assert 0.095 < X.p[approved].mean() <= 0.1
 
 
-def test_a_tiny_group_is_named(cost):
+@pytest.mark.parametrize("n_rows", [1, 3])
+@pytest.mark.parametrize("among", [None, "legit"])
+def test_a_tiny_group_is_rounded_and_does_not_drag_the_others(n_rows, among, cost, risks_of):
+    X, limits = draw()[0], [Parity("approve", "region", 0.02, among=among)]
+    large, risks = X[n_rows:], risks_of(X.p, X)[n_rows:]
+    constraints = list(inequalities(limits, large, expected(large)))
+    X = X.assign(region=X.region.mask(X.index < n_rows, "isle"))
+    with pytest.warns(minrisk.DataWarning, match="within one row.*'isle' has a share of"):
+        policy = Policy(P, cost, limits=limits).fit(X)
+    with pytest.warns(minrisk.DataWarning, match="within one row.*'isle' has a share of"):
+        allocated = policy.allocate(X, {})
+    for decisions in (policy.predict(X), allocated):
+        assert holds(decisions[n_rows:], constraints)
+        paid = risks[decisions[n_rows:, None] == ACTIONS].sum()
+        assert paid <= 1.003 * optimum(risks, constraints)
+        if among is None:
+            shares = pd.Series(decisions == "approve").groupby(X.region).mean()
+            assert np.ptp(shares) < 1 / n_rows
+
+
+def test_a_tiny_group_is_held_exactly_where_that_is_cheap():
+    X = draw(6000)[0]
+    X["region"] = X.region.mask(X.index < 55, "isle")
+    decisions = Policy(P, TWO_ACTIONS, limits=[Parity("approve", "region", 0.01)]).fit(X).predict(X)
+    assert np.ptp(pd.Series(decisions == "approve").groupby(X.region).mean()) <= 0.01 + 1e-12
+
+
+def test_small_groups_that_hold_many_of_the_rows_are_named(cost):
     X, _ = draw()
     policy = Policy(P, cost, limits=[EQUAL])
-    with pytest.warns(minrisk.DataWarning, match="'isle' have too few rows"):
-        policy.fit(X.assign(region=X.region.mask(X.index < 3, "isle")))
-    lone = X.assign(region=X.region.mask(X.index < 1, "isle"))
+    with pytest.warns(minrisk.DataWarning, match="'isle0' have too few rows"):
+        policy.fit(X.assign(region=X.region.mask(X.index < 60, [f"isle{i // 3}" for i in X.index])))
+    lone = X.assign(region=X.region.mask(X.index < 60, [f"isle{i}" for i in X.index]))
     for call in (policy.fit, lambda rows: policy.allocate(rows, {})):
-        with pytest.raises(ValueError, match="only one row to count in the group 'isle'"):
+        with pytest.raises(ValueError, match="only one row to count in the group 'isle0'"):
             call(lone)
 
 
@@ -202,6 +229,13 @@ def test_conflicting_limits_are_named_and_no_others(cost):
         ValueError, match=r"cannot all hold.*ClassLimit.*'review', 'block'"
     ) as error:
         Policy(P, cost, limits=limits).fit(X)
+    assert "Parity" not in str(error.value)
+
+
+def test_limits_that_only_the_labels_could_keep_are_named_and_no_others(cost):
+    limits = [EQUAL, ClassLimit("fraud", 0.05, among="approve"), Limit(["review", "block"], 0.4)]
+    with pytest.raises(ValueError, match=r"^ClassLimit.*'review', 'block'.* conflict") as error:
+        Policy(P, cost, limits=limits).fit(*draw(500))
     assert "Parity" not in str(error.value)
 
 

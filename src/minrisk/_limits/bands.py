@@ -12,11 +12,20 @@ MOST_BANDS = 400  # that are tried for each parity but the last
 class Shares(NamedTuple):
     """A share at each point, which falls along a path, and how far apart groups may be.
 
-    It is NaN in a group that has no rows to count.
+    A share counts as anything from its floor to its ceiling, which differ only in a group that is
+    rounded to whole rows. Both are NaN in a group that has no rows to count.
     """
 
-    values: Floats
+    floors: Floats
+    ceilings: Floats
     width: float
+
+    def take(self, points: Array) -> "Shares":
+        return Shares(self.floors[points], self.ceilings[points], self.width)
+
+    def are_inside(self, low: float) -> Array:
+        """Whether each point is in the band that starts at `low`."""
+        return np.asarray(~((self.ceilings < low) | (self.floors > low + self.width)))
 
 
 class Band(NamedTuple):
@@ -38,32 +47,46 @@ def cheapest_band(
 
     The other arrays hold the points of all paths, one group after another.
     """
-    values, width = parities[0].values[points], parities[0].width
-    starts = _starts(groups[points])
+    shares, starts = parities[0].take(points), _starts(groups[points])
     # Every group must reach the band, which therefore starts between these two.
-    least = np.fmax.reduce(np.minimum.reduceat(values, starts), initial=0) - width
-    most = np.fmin.reduce(np.maximum.reduceat(values, starts), initial=1)
+    least = np.fmax.reduce(np.minimum.reduceat(shares.floors, starts), initial=0) - shares.width
+    most = np.fmin.reduce(np.maximum.reduceat(shares.ceilings, starts), initial=1)
     if least > most:
         return None
+    if len(parities) > 1:
+        lows = np.arange(max(least, 0), most, max(shares.width / 8, 1 / MOST_BANDS))
+        return _cheapest_of_several(np.append(lows, most), points, groups, costs, parities)
+    found = _cheapest_low(groups[points], costs[points], shares, least, most)
+    if found is None:
+        return None
+    kept = points[shares.are_inside(found[0])]
+    chosen = kept[_least_of_each(groups[kept], costs[kept])]
+    return Band(chosen, float(costs[chosen].sum()), *found) if len(chosen) == len(starts) else None
 
-    def inside(low: float) -> Array:
-        return np.asarray(points[~((values < low) | (values > low + width))])
 
-    if len(parities) == 1:
-        found = _cheapest_low(groups[points], costs[points], Shares(values, width), least, most)
-        if found is None:
-            return None
-        kept = inside(found[0])
-        chosen = kept[_least_of_each(groups[kept], costs[kept])]
-        is_whole = len(chosen) == len(starts)
-        return Band(chosen, float(costs[chosen].sum()), *found) if is_whole else None
-    step = max(width / 8, 1 / MOST_BANDS)
-    bands = []
-    for low in np.append(np.arange(max(least, 0), most, step), most):
-        kept = inside(low)
-        if len(kept) and len(_starts(groups[kept])) == len(starts):
-            bands.append(cheapest_band(kept, groups, costs, parities[1:]))
-    return min(filter(None, bands), key=lambda band: band.cost, default=None)
+def _cheapest_of_several(
+    lows: Floats, points: Array, groups: Array, costs: Floats, parities: list[Shares]
+) -> Band | None:
+    """Try these bands of the first parity, and inside each the cheapest band of the others.
+
+    The others can only add to what a band costs, so the bands are tried in the order of that cost,
+    until one cannot beat the best.
+    """
+    shares, own_groups, own_costs = parities[0].take(points), groups[points], costs[points]
+    n_groups, bounds = len(_starts(own_groups)), np.full(len(lows), np.inf)
+    for i, low in enumerate(lows):
+        inside = np.flatnonzero(shares.are_inside(low))
+        starts = _starts(own_groups[inside])
+        if len(starts) == n_groups:
+            bounds[i] = np.minimum.reduceat(own_costs[inside], starts).sum()
+    best = None
+    for i in np.argsort(bounds, kind="stable"):
+        if bounds[i] >= (np.inf if best is None else best.cost):
+            break
+        band = cheapest_band(points[shares.are_inside(lows[i])], groups, costs, parities[1:])
+        if band is not None and (best is None or band.cost < best.cost):
+            best = band
+    return best
 
 
 def _cheapest_low(
@@ -74,14 +97,14 @@ def _cheapest_low(
     A group leaves its own best point only as far as the band pushes it, one step at a time. So a
     band costs the steps that it forces, and running sums give that for all bands at once.
     """
-    values, width = shares
-    if np.isnan(values).all():
+    floors, ceilings, width = shares
+    if np.isnan(ceilings).all():
         return 0.0, 0.0
-    lows = np.unique(values[(values >= least) & (values <= most)])
+    lows = np.unique(ceilings[(ceilings >= least) & (ceilings <= most)])
     if not len(lows):
         return None
-    steps = np.flatnonzero((groups[1:] == groups[:-1]) & ~np.isnan(values[1:]))
-    upper, lower, rises = values[steps], values[steps + 1], np.diff(costs)[steps]
+    steps = np.flatnonzero((groups[1:] == groups[:-1]) & ~np.isnan(ceilings[1:]))
+    upper, lower, rises = floors[steps], ceilings[steps + 1], np.diff(costs)[steps]
     is_up = steps < _least_of_each(groups, costs)[groups[steps]]
     totals = _sum_below(lower[is_up], -rises[is_up], lows)
     totals += _sum_below(-upper[~is_up], rises[~is_up], -(lows + width))
@@ -101,7 +124,10 @@ def _sum_below(keys: Floats, amounts: Floats, bounds: Floats) -> Floats:
 
 
 def _starts(groups: Array) -> Array:
-    return np.flatnonzero(np.diff(groups, prepend=-1))
+    """The position of each group's first point."""
+    is_first = np.ones(len(groups), bool)
+    is_first[1:] = groups[1:] != groups[:-1]
+    return np.flatnonzero(is_first)
 
 
 def _least_of_each(groups: Array, costs: Floats) -> Array:

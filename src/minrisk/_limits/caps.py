@@ -17,6 +17,7 @@ from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
 
 SHARE_ROUNDING = 1e-12  # 0.52 - 0.5 is more than 0.02
+MOST_ROUNDED = 0.01  # of a parity's rows: what its groups that may be rounded hold together
 
 
 class LimitsError(ValueError):
@@ -52,6 +53,7 @@ class Cap(NamedTuple):
     kind: Kind = Kind.SHARE
     masses: Array | None = None  # in a limit on a class, what each row weighs in any class
     group_name: str = ""
+    leeway: float = 0.0  # how far the share of a tiny group may be from the band of its parity
 
     @property
     def title(self) -> str:
@@ -96,9 +98,29 @@ def spans_of(limits: list[Cap]) -> list[slice]:
 
 
 def gap_of(parity: list[Cap], usage: Floats) -> float:
-    """The greatest share of a group less the least."""
-    shares = [used / cap.total for cap, used in zip(parity, usage, strict=True) if cap.total]
-    return float(max(shares, default=0) - min(shares, default=0))
+    """The greatest share of a group less the least, after each has used its leeway."""
+    counted = [(used / c.total, c.leeway) for c, used in zip(parity, usage, strict=True) if c.total]
+    greatest = max((share - leeway for share, leeway in counted), default=0)
+    return float(greatest - min((share + leeway for share, leeway in counted), default=0))
+
+
+def with_leeway(parity: list[Cap]) -> list[Cap]:
+    """The caps of a parity, in which a tiny group may miss the band by less than one row.
+
+    Three rows can have only the shares 0, 1/3, 2/3 and 1, and must not drag all the other groups
+    there. With this leeway, a group that has no share inside the band may take the next one on
+    either side.
+    """
+    first, totals = parity[0], np.array([cap.total for cap in parity])
+    heaviest = np.zeros(len(parity))
+    np.maximum.at(heaviest, np.asarray(first.groups), np.asarray(first.weights, np.float64))
+    steps = heaviest / np.where(totals > 0, totals, np.inf)
+    # Groups of one size are treated alike.
+    ordered = np.sort(totals)
+    up_to_own_size = ordered.cumsum()[ordered.searchsorted(totals, "right") - 1]
+    is_tiny = up_to_own_size <= MOST_ROUNDED * totals.sum()
+    leeways = np.where(is_tiny, np.maximum(steps - first.fraction, 0), 0).tolist()
+    return [cap._replace(leeway=leeway) for cap, leeway in zip(parity, leeways, strict=True)]
 
 
 def all_hold(limits: list[Cap], usage: Floats) -> bool:

@@ -10,7 +10,7 @@ from .._inputs.categories import find_categories
 from .._inputs.messages import show, show_all
 from .._inputs.picking import Picker
 from .._kernels.types import Array, Floats
-from .caps import Cap, Kind, usage_of
+from .caps import Cap, Kind, usage_of, with_leeway
 from .limit import AnyLimit, ClassLimit, Parity, groups_of, place_limit, sizes_of
 
 MOST_GROUPS = 10_000
@@ -66,10 +66,11 @@ def caps_of(limit: AnyLimit, costs: CostTable, rows: Population) -> tuple[list[C
     cap = cap._replace(weights=weights * (codes >= 0), groups=np.maximum(codes, 0))
     totals = np.bincount(np.maximum(codes, 0), cap.weights, len(groups)).tolist()
     fractions = _shares_by_group(share, groups)
-    return [
+    caps = [
         cap._replace(fraction=fractions[g], total=totals[g], group=g, group_name=show(group))
         for g, group in enumerate(groups.tolist())
-    ], groups
+    ]
+    return with_leeway(caps) if caps and kind is Kind.PARITY else caps, groups
 
 
 def _product(weights: Array, *factors: Array | None) -> Array:

@@ -1,5 +1,7 @@
 """Refusals of limits that no prices can keep, or only with a rule that decides nothing."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from .._kernels.types import Array, Floats
@@ -30,17 +32,26 @@ def refuse_conflict(limits: list[Cap], risks: Floats) -> None:
     if risks.size > MOST_PROGRAMME_CELLS:
         return
     allowed = np.where(np.isfinite(risks), 0, np.inf)
-    if solve_programme(allowed, limits, is_whole=False) is not None:
-        return
+
+    def can_hold(caps: list[Cap]) -> bool:
+        return solve_programme(allowed, caps, is_whole=False) is not None
+
+    if not can_hold(limits):
+        needed = fewest_in_conflict(limits, can_hold)
+        raise LimitsError(
+            f"the limits cannot all hold: no decisions on these rows keep {describe(needed)}. "
+            "Loosen a limit, or add an action that has none"
+        )
+
+
+def fewest_in_conflict(limits: list[Cap], can_hold: Callable[[list[Cap]], bool]) -> list[Cap]:
+    """Of limits that cannot hold together, leave out each one without which they still cannot."""
     needed = limits
     for span in spans_of(limits):
         others = [limit for limit in needed if limit.name != limits[span.start].name]
-        if others and solve_programme(allowed, others, is_whole=False) is None:
+        if others and not can_hold(others):
             needed = others
-    raise LimitsError(
-        f"the limits cannot all hold: no decisions on these rows keep {describe(needed)}. Loosen "
-        "a limit, or add an action that has none"
-    )
+    return needed
 
 
 def refuse_trivial(limit: Cap, choices: Array, limits: list[Cap]) -> None:
@@ -64,8 +75,9 @@ def refuse_lone_row(caps: list[Cap], choices: Array, free_choices: Array) -> Non
     first = caps[0]
     if first.kind is not Kind.PARITY or first.groups is None:
         return
-    lone = np.flatnonzero(np.bincount(first.groups, first.weights > 0) == 1)
-    if not len(lone):
+    is_lone = np.bincount(first.groups, first.weights > 0, len(caps)) == 1
+    lone = [cap.group for cap in caps if is_lone[cap.group] and not cap.leeway]
+    if not lone:
         return
     share = round(first.usage(choices)[lone[0]] / caps[lone[0]].total)
     free_share = first.usage(free_choices).sum() / first.weights.sum()

@@ -80,6 +80,12 @@ class PricedRisks:
             prices[j] = 0
         return prices
 
+    def risk_at_stake(self) -> float:
+        """The size of the rows' least risks without prices, added up."""
+        least = np.abs(self.risks.min(axis=0))
+        weighted = least if self.row_weights is None else least * self.row_weights
+        return float(weighted.sum())
+
     def _total_risk(self, prices: Floats) -> float:
         risks = np.take_along_axis(self.risks, self._choices(prices)[None], axis=0)[0]
         return float(np.average(risks, weights=self.row_weights))

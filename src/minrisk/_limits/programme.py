@@ -27,7 +27,9 @@ def solve_programme(risks: Floats, limits: list[Cap], is_whole: bool) -> Floats 
             for action in limit.actions:
                 usage[j, rows * n_actions + action] = limit.weights[rows]
             if limit.kind is Kind.PARITY:
-                usage[j, band], lows[j], highs[j] = -limit.total, 0, limit.fraction * limit.total
+                usage[j, band] = -limit.total
+                lows[j] = -limit.leeway * limit.total
+                highs[j] = (limit.fraction + limit.leeway) * limit.total
     one_each = sparse.csr_array(
         (np.ones(risks.size), np.arange(risks.size), np.arange(n_rows + 1) * n_actions),
         shape=(n_rows, usage.shape[1]),

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from .._inputs.messages import collecting, one_warning
+from .._inputs.messages import collecting, one_warning, warn
 from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
@@ -29,7 +29,7 @@ from .._limits.counting import Population, caps_of, check_has_groups, check_has_
 from .._limits.feasibility import refuse_lone_row, refuse_trivial
 from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_limit
 from .._limits.paths import HIGHEST_PRICE
-from .._limits.pricing import find_prices
+from .._limits.pricing import find_prices, notes_on_rounding
 from .._limits.search import PriceSearch
 from .._rules.run import read_source, run
 from .._rules.sources import SourceRows
@@ -203,4 +203,5 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     for own in (caps[span] for span in spans_of(caps)):
         if not all_hold(own, usage_of(own, free_choices)):
             refuse_lone_row(own, choices, free_choices)
+    warn(notes_on_rounding(caps, usage_of(caps, choices)))
     return actions.take(choices)
