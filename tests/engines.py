@@ -255,14 +255,14 @@ class C:
     def results(self, model, rows, language="c"):
         """The served rows, the results of `decide`, and the probabilities."""
         library = self.build(minrisk.export.to_c(model), language)
-        served = self.served(library, model, rows)
+        served, fallback = self.served(library, model, rows), exportable_rule(model).fallback
         codes, proba = [], np.full((len(served), len(model.classes_)), np.nan)
         for row, out in zip(served, proba, strict=True):
             row, found = row.copy(), np.empty(len(out))  # each in its own memory, for ASan
             codes.append(library.minrisk_decide(row.ctypes))
             proba_code = library.minrisk_proba(row.ctypes, found.ctypes)
-            assert proba_code in (0, min(codes[-1], 0))
-            if codes[-1] >= 0:
+            assert proba_code in (0, min(codes[-1], 0)) or codes[-1] == fallback
+            if codes[-1] >= 0 and proba_code == 0:
                 out[:] = found
         return served, codes, proba
 

@@ -38,7 +38,8 @@ def to_sql(
 ) -> str:
     """One SELECT that gives the table's columns, then `decision`, then `p_<class>` for each class.
 
-    A row that `predict` would refuse gets NULL in all of these.
+    A row that `predict` would refuse gets NULL in all of these. If a policy has a `fallback`,
+    that is the row's decision, and only its probabilities are NULL.
 
     Args:
         model: A fitted model or policy: any that `save` takes.
@@ -63,7 +64,8 @@ def to_onnx(model: Any, *, prefix: str = "") -> ModelProto:
     """A graph with the outputs `decision`, a position in `actions_`, and `proba`.
 
     It has a 1-D input for each named column, of doubles or strings, or else one matrix `X`. NaN or
-    the empty string is a missing cell. A row that `predict` would refuse gets −1 and NaN.
+    the empty string is a missing cell. A row that `predict` would refuse gets −1 and NaN,
+    or a policy's `fallback` and NaN.
 
     Args:
         model: A fitted model or policy: any that `save` takes.

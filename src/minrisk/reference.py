@@ -79,7 +79,9 @@ def _two_dimensional(proba: Any) -> _Array:
 def _run_rule(rule: Any, X: _Array) -> tuple[_Array, _Array]:
     """The probabilities, and the risks with their prices, that a `Rule` gives for served rows."""
     source = rule.source
-    if source.log_priors is not None:
+    if hasattr(source, "units"):  # columns of scores
+        proba = posterior(source.logits(X[:, source.given_places]).clip(max=1e300))
+    elif source.log_priors is not None:
         formula = source.scoring.formula
         proba = posterior(_log_likelihood(formula, X[:, : formula.n_columns]) + source.log_priors)
     elif hasattr(source, "scoring"):  # a forest

@@ -152,3 +152,39 @@ def test_prices_of_either_sign(limits, agrees):
     rows["region"][100:200], rows["shop"][150:250] = ["east", None] * 50, [7, None] * 50
     assert (policy.predict(table) != Policy(SOURCE, COST).fit(table).predict(table)).any()
     assert agrees(policy, rows) == []
+
+
+@pytest.mark.parametrize("logits", [False, True])
+def test_a_fallback_takes_the_refused_rows(logits, engine):
+    p, amounts = [0.01, 0.9, None, NAN, 0.5, 0.5], [1, 100, 100, 100, None, INF]
+    rows = pa.table({"p": p, "amount": amounts})
+    policy = Policy(SOURCE, COST, logits=logits, fallback="review").fit(rows[:2])
+    decisions, proba = engine.answers(policy, rows)
+    assert decisions == ["approve", "block", *["review"] * 4]
+    assert_allclose(proba[:2], policy.predict_proba(rows[:2]))
+    assert np.isnan(proba[2:4]).all()
+
+
+def test_a_fallback_does_not_hide_a_column_of_the_wrong_type(database):
+    rows = pa.table({"p": [0.5], "amount": [1.0]})
+    policy = Policy(SOURCE, COST, fallback="review").fit(rows)
+    if database.dialect != "postgres":  # which fails
+        assert database.answers(policy, pa.table({"p": [0.5], "amount": ["1"]}))[0] == [None]
+
+
+@pytest.mark.parametrize("calibration", [None, "logistic", "isotonic"])
+def test_scores_and_points(calibration, agrees):
+    X, y = payments(500)
+    z = np.log(X["p"]) - np.log1p(-np.array(X["p"]))
+    X["p"] = (z if calibration is None else 600 - 29 * z).tolist()
+    policy = Policy(SOURCE, COST, logits=True, calibration=calibration).fit(pa.table(X), y)
+    X["p"][:5] = [None, NAN, INF, -INF, 1e4]
+    assert agrees(policy, X) == [0, 1]
+
+
+@pytest.mark.parametrize("third", [2, None])
+def test_several_columns_of_scores(third, agrees):
+    X = np.random.default_rng(0).normal(0, 3, (30, 3))
+    policy = Policy({"c": 0, "a": 1, "b": third}, logits=True).fit(X)
+    X[:4] = [[NAN, 0, 0], [INF, 0, 0], [-INF, 0, 0], [-INF] * 3]
+    assert agrees(policy, X) == ([0, 1, 3] if third else [0, 1])

@@ -1,5 +1,7 @@
 """Probabilities that the kernel refused: repair what rounding did to them, or name the fault."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from .._inputs.messages import show, warn
@@ -29,12 +31,7 @@ def repair_rounding(table: Table, is_single: bool, weights: Array | None = None)
         if weights is not None:
             is_present = weights.flat[first : first + len(given)] > 0
             block = np.where(is_present[:, None], given, 1 / table.n_columns)
-        inside = (block >= -OVERSHOOT) & (block <= 1 + (OVERSHOOT if is_single else SUM_TOLERANCE))
-        cells = np.where(inside, block, 0).clip(0, 1 if is_single else None)
-        sums = np.ones(len(cells)) if is_single else cells.cumsum(axis=1)[:, -1]
-        off = np.flatnonzero((sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE))
-        is_bad = np.asarray(~inside.all(axis=1))
-        is_bad[off] |= abs(sums[off] - 1) > _rounding_error(cells[off])
+        inside, cells, sums, off, is_bad = _judge(block, is_single)
         if is_bad.any():
             i = int(is_bad.argmax())
             raise _row_error(table, first + i, block[i], inside[i])
@@ -49,6 +46,29 @@ def repair_rounding(table: Table, is_single: bool, weights: Array | None = None)
             f"{n_rescaled:,} in all"
         )
     return Table(repaired, table.names, table.name)
+
+
+def beyond_repair(table: Table, is_single: bool) -> Array:
+    """Whether `repair_rounding` would refuse each row."""
+    return np.concatenate([_judge(block, is_single).is_bad for _, block in table.blocks()])
+
+
+class _Verdict(NamedTuple):
+    inside: Array  # whether each cell is a probability, but for rounding
+    cells: Floats  # moved to within the bounds
+    sums: Floats
+    off: Array  # the rows whose sums are not 1
+    is_bad: Array
+
+
+def _judge(block: Floats, is_single: bool) -> _Verdict:
+    inside = (block >= -OVERSHOOT) & (block <= 1 + (OVERSHOOT if is_single else SUM_TOLERANCE))
+    cells = np.where(inside, block, 0).clip(0, 1 if is_single else None)
+    sums = np.ones(len(cells)) if is_single else cells.cumsum(axis=1)[:, -1]
+    is_bad = np.asarray(~inside.all(axis=1))
+    off = np.flatnonzero(~is_bad & ((sums < 1 - SUM_TOLERANCE) | (sums > 1 + SUM_TOLERANCE)))
+    is_bad[off] = abs(sums[off] - 1) > _rounding_error(cells[off])
+    return _Verdict(inside, cells, sums, off, is_bad)
 
 
 def _short_row_name(table: Table, row: int) -> str:

@@ -24,7 +24,7 @@ HEAD = """\
  *   -3  the row is too far from the training data
  *   -4  the cost allows no action
  *   -5  a pointer is null
- * {name}_category gives what to put in a column of the row for a text in UTF-8.
+{fallback} * {name}_category gives what to put in a column of the row for a text in UTF-8.
  *
  * The row, in which NaN is a missing cell:
 {columns}
@@ -71,6 +71,7 @@ double {name}_category(int column, const char *text) {{
     }}
 }}
 """
+FALLBACK = " * But in place of -1 to -4, {name}_decide gives the fallback, which is {action}.\n"
 CONTENTS = {"date": "seconds since 1970 in UTC", "duration": "seconds"}
 
 
@@ -88,12 +89,13 @@ def c_source(rule: Rule, name: Any) -> str:
     posterior = posterior_of(rule, program)
     proba = body_of(program.checks, posterior.proba.handle, "out[$i] = $a;")
     choice = choice_of(rule, program, posterior)
-    decide = body_of(program.checks, choice.handle, "return (int)$a;")
+    decide = body_of(program.checks, choice.handle, "return (int)$a;", rule.fallback)
     categories = "".join(_case(j, column, program.tables) for j, column in enumerate(columns))
     functions = FUNCTIONS.format(name=name, decide=decide, proba=proba, categories=categories)
     head = HEAD.format(
         name=name,
         version=__version__,
+        fallback="" if rule.fallback is None else FALLBACK.format(name=name, action=rule.fallback),
         columns=_numbered([f"{_quoted(c.name)}: {_content(c, name)}" for c in columns]),
         classes=_numbered(list(map(_quoted, rule.classes.tolist()))),
         actions=_numbered(list(map(_quoted, rule.actions.tolist()))),

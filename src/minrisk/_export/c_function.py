@@ -49,11 +49,16 @@ class Check(NamedTuple):
     fault: Fault
 
 
-def body_of(checks: Sequence[Check], result: Value, ending: str) -> str:
-    """The checks in order, and then the statement `ending` for each element $a of the result."""
+def body_of(
+    checks: Sequence[Check], result: Value, ending: str, fallback: int | None = None
+) -> str:
+    """The checks in order, and then the statement `ending` for each element $a of the result.
+
+    A check that fails returns `fallback` if there is one.
+    """
     writer = _Writer([*(option for check in checks for option in check.options), result])
     for options, fault in checks:
-        writer.check(options, fault)
+        writer.check(options, -int(fault) if fallback is None else fallback)
     writer.repeat(result.width, _filled(ending, a=writer.evaluate(result)))
     return textwrap.indent("\n".join(writer.lines), "    ")
 
@@ -70,14 +75,14 @@ class _Writer:
                 is_broadcast = value.kind == "each" and operand.width < value.width
                 self._n_readers[operand] += 2 if is_broadcast else 1
 
-    def check(self, options: Sequence[Value], fault: Fault) -> None:
+    def check(self, options: Sequence[Value], code: int) -> None:
         failure = f"if (!{self.evaluate(options[0])})"
         if len(options) == 1:
-            self.lines.append(f"{failure} return -{int(fault)};")
+            self.lines.append(f"{failure} return {code};")
             return
         outer_lines, outer_elements = self.lines, self._elements
         self.lines, self._elements = [], dict(outer_elements)
-        self.check(options[1:], fault)
+        self.check(options[1:], code)
         outer_lines.append(_block(failure, "\n".join(self.lines)))
         self.lines, self._elements = outer_lines, outer_elements
 

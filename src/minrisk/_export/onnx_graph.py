@@ -54,7 +54,8 @@ class Graph(Program):
         # A model that reads no column must still answer once for each row.
         zeros = self._node("Cast", self._zeros(), to=DOUBLE)
         is_accepted = self.is_accepted() & (Block(self, zeros, 1) < 1)
-        decision = self._node("Cast", is_accepted.choose(choice, -1).handle, to=INT64)
+        if_refused = -1 if self.rule.fallback is None else self.rule.fallback
+        decision = self._node("Cast", is_accepted.choose(choice, if_refused).handle, to=INT64)
         results = [
             self._flat(decision),
             self._node("Transpose", is_accepted.choose(proba, np.nan).handle),

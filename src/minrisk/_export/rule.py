@@ -17,10 +17,11 @@ from .._kernels.types import Floats
 from .._rules.decider import rule_of
 from .._rules.formula_source import FormulaSource
 from .._rules.rule import Rule
+from .._rules.score_source import ScoreSource
 from .._rules.sources import ColumnSource
 from .._steps import Calibration, Charge, Isotonic, Logistic, Product
 from .program import Block, Program
-from .terms import finite, forest_shares, posteriors, score_gaps
+from .terms import finite, forest_shares, gaps_to_best, posteriors, score_gaps
 
 
 def exportable_rule(model: Any) -> Rule:
@@ -51,6 +52,9 @@ def posterior_of(rule: Rule, program: Program) -> Posterior:
         posterior = Posterior(forest_shares(program, rule.source))
     elif isinstance(rule.source, FormulaSource):
         gaps = score_gaps(program, rule.source)
+        posterior = Posterior(posteriors(gaps, rule.costs.forbids), gaps)
+    elif isinstance(rule.source, ScoreSource):
+        gaps = gaps_to_best(program, _logits(rule.source, program), has_squares=False)
         posterior = Posterior(posteriors(gaps, rule.costs.forbids), gaps)
     else:
         assert isinstance(rule.source, ColumnSource)
@@ -89,6 +93,22 @@ def _given(source: ColumnSource, program: Program) -> Block:
     is_near_one = error < np.nextafter(SUM_TOLERANCE, 1)
     program.require_either(is_near_one, lambda: error < _rounding_error(program, proba))
     return proba / (error > SUM_TOLERANCE).choose(total, 1)
+
+
+def _logits(source: ScoreSource, program: Program) -> Block:
+    """Read the columns of scores, and give each class's logit, which is below +inf."""
+    scores = program.numbers(source.given_places)
+    program.require(scores.is_missing().choose(1, 0) < 1)
+    logits = (scores - source.units.centres) * source.units.scale
+    if logits.width == 1:
+        parts, rest = [-(-logits).at_least(0)], -logits.at_least(0)
+    else:
+        program.require(logits < np.inf)
+        parts = [logits[j] for j in range(logits.width)]
+        rest = parts[0].clip(0, 0)  # a 0 for each row
+    if source.remainder is not None:
+        parts.insert(source.remainder, rest)
+    return program.join(parts)
 
 
 def _rounding_error(program: Program, proba: Block) -> Block:

@@ -133,13 +133,11 @@ class Nodes(Program):
     def join(self, blocks: Sequence[Block]) -> Block:
         return self._block([node for block in blocks for node in block.handle])
 
-    def require_readable(self, results: list[Node]) -> None:
-        """Refuse a cell of the wrong type in each column that these or a condition depend on."""
-        for node in graph_of([*results, *self.is_accepted().handle]):
-            if node.operation in ("number", "text"):
-                self.require(
-                    self._block([self._node("readable", data=(node.operation, node.data))])
-                )
+    def is_readable(self, results: list[Node]) -> Block:
+        """Whether each column that these nodes depend on holds a cell of the right type."""
+        cells = [node for node in graph_of(results) if node.operation in ("number", "text")]
+        checks = [self._node("readable", data=(node.operation, node.data)) for node in cells]
+        return self._block([self._many("and", checks or [self._constant(True)])])
 
     def _apply(self, operation: Operation, blocks: list[Block]) -> list[Node]:
         is_guarded = self._dialect.raises_out_of_range and operation in ("mul", "exp")

@@ -71,8 +71,15 @@ class Query:
                 raise ValueError(f"names that start with {STEM} are the query's own: {show(name)}")
         nodes = Nodes(self.dialect, [column.is_text for column in columns])
         choice, proba = translate(rule, nodes)
-        nodes.require_readable([*choice.handle, *proba.handle])
-        self.results = [*nodes.is_accepted().handle, *choice.handle, *proba.handle]
+        is_readable = nodes.is_readable(
+            [*choice.handle, *proba.handle, *nodes.is_accepted().handle]
+        )
+        nodes.require(is_readable)
+        is_accepted = nodes.is_accepted()
+        if rule.fallback is not None:
+            # A cell of the wrong type is a mistake in the table, so no action has its position.
+            choice = is_accepted.choose(choice, is_readable.choose(rule.fallback, -1))
+        self.results = [*is_accepted.handle, *choice.handle, *proba.handle]
         self.steps = Steps(self.results)
 
     def sql(self) -> str:
@@ -175,9 +182,12 @@ class Query:
         is_accepted, choice, *proba = results
         labels = self.writer.labels(self.rule.costs.actions.tolist())
         decision = case([(whole(a), label) for a, label in enumerate(labels)], of=choice)
+        if self.rule.fallback is None:
+            decision = case([(is_accepted.copy(), decision)])
+        answers = [decision, *(case([(is_accepted.copy(), value)]) for value in proba)]
         return [
-            exp.Alias(this=case([(is_accepted.copy(), value)]), alias=self.writer.name(name))
-            for value, name in zip([decision, *proba], self.outputs, strict=True)
+            exp.Alias(this=answer, alias=self.writer.name(name))
+            for answer, name in zip(answers, self.outputs, strict=True)
         ]
 
     def _tree(self, node: Node) -> Tree:

@@ -35,11 +35,16 @@ def score_gaps(program: Program, source: FormulaSource) -> Block:
     terms = tuple(with_needed_edges(t) if isinstance(t, Questions) else t for t in terms)
     parts = [part for term in terms for part in _scores(program, term, axes, n_columns)]
     scores = program.combine("add", parts) + source.log_priors
+    return gaps_to_best(program, scores, any(isinstance(t, Diagonal | Quadratic) for t in terms))
+
+
+def gaps_to_best(program: Program, scores: Block, has_squares: bool) -> Block:
+    """The scores less the best one. `has_squares` says that they hold squared distances."""
     best = scores.max()
     gaps = scores - best
     program.require(scores < np.inf, Fault.OUT_OF_RANGE)
     program.require(best > -np.inf, Fault.IMPOSSIBLE)
-    if not any(isinstance(term, Diagonal | Quadratic) for term in terms):
+    if not has_squares:
         return (gaps < -TIE_GAP).choose(gaps, 0)
     n_close = (gaps < best * 1e-14 - 40).choose(0, 1).sum()
     program.require((best > FAR_SCORE) | (n_close < 2), Fault.OUT_OF_RANGE)

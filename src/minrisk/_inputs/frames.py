@@ -110,6 +110,12 @@ def frame_columns(frame: Any, columns: list[int]) -> Any:
     return _by_position(frame)[:, columns]
 
 
+def frame_rows(frame: Any, rows: Array) -> Any:
+    """A frame of the same library with the rows at these positions."""
+    frame, library = _eager(frame, "X")
+    return frame.take(rows) if library == "pyarrow" else _by_position(frame)[rows]
+
+
 def read_frame(frame: Any, name: str) -> tuple[tuple[Any, ...], Array | list[Column]]:
     """The column names, and either one matrix of numbers or the columns."""
     names = frame_names(frame, name)

@@ -33,7 +33,12 @@ def find_column(key: Hashable, names: Sequence[Any] | None, n_columns: int, user
 
 
 class Picker:
-    """`names` serve an `X` that has none of its own, if they are as many as its columns."""
+    """`names` serve an `X` that has none of its own, if they are as many as its columns.
+
+    With `fills_gaps`, a cost or a weight that cannot be worked out in a row is not an error.
+    """
+
+    fills_gaps = False
 
     def __init__(self, X: Any, *names: Sequence[Any] | None) -> None:
         self.X, self._table = X, None if is_frame(X) else read_table(X, sparse=True)
@@ -50,10 +55,10 @@ class Picker:
             return self._keys[key]
         return find_column(key, self.names, self.n_columns, user)
 
-    def with_keys(self, keys: dict[Any, int]) -> Picker:
+    def with_keys(self, keys: dict[Any, int], fills_gaps: bool = False) -> Picker:
         """A twin in which these keys stand for these columns."""
         twin = copy.copy(self)
-        vars(twin)["_keys"] = keys
+        vars(twin).update(_keys=keys, fills_gaps=fills_gaps)
         return twin
 
     def place(self, j: int) -> str:
@@ -78,7 +83,12 @@ class Picker:
         """For a cost or a limit, which need every cell."""
         if j not in self._numbers:
             values = self.unchecked_numbers(j)
-            if not (is_finite := np.isfinite(values)).all():
+            is_finite = np.isfinite(values)
+            if self.fills_gaps:
+                return np.where(
+                    is_finite, values, values[is_finite].mean() if is_finite.any() else 0
+                )
+            if not is_finite.all():
                 row = int(np.argmin(is_finite))
                 found = "a missing value" if np.isnan(values[row]) else values[row]
                 raise ValueError(

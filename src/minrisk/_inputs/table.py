@@ -125,6 +125,17 @@ class Table:
                 return first + i, j, float(block[i, j])
         return None
 
+    def rows_with(self, is_bad: Callable[[Array], Array]) -> Array:
+        """Whether each row has a bad cell."""
+        found = np.zeros(self.n_rows, bool)
+        if self.is_sparse:
+            entries = np.flatnonzero(is_bad(self.data.data))
+            found[self.data.indptr.searchsorted(entries, "right") - 1] = True
+            return found
+        for first, block in self.blocks():
+            found[first + np.flatnonzero(is_bad(block)) // self.n_columns] = True
+        return found
+
     def cell_error(self, row: int, j: int, value: float, reason: str) -> ValueError:
         shown = "a missing value (NaN)" if value != value else value
         return ValueError(f"{self.name} has {shown} {self.name_cell(row, j)}: {reason}")

@@ -49,6 +49,7 @@ class FittedPolicy:
     shift: Floats | None = None  # factors that move the probabilities to the priors
     limit_prices: tuple[LimitPrices, ...] = ()
     checks_row_order: bool = True
+    fallback: int | None = None  # the position of that action
 
     @cached_property
     def costs(self) -> CostTable:
@@ -57,7 +58,8 @@ class FittedPolicy:
     @cached_property
     def unpriced(self) -> Rule:
         """The rule without its limits, whose risks are the true ones."""
-        return Rule(self.inputs, self.source, self.costs, self.calibration).shifted(self.shift)
+        rule = Rule(self.inputs, self.source, self.costs, self.calibration, fallback=self.fallback)
+        return rule.shifted(self.shift)
 
     @cached_property
     def priced(self) -> Rule:

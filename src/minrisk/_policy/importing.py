@@ -39,18 +39,18 @@ class KeptSource(NamedTuple):
     why_not_imported: str | None = None
 
 
-def kept_source(source: Any, features: Any, rows: Picker) -> KeptSource:
+def kept_source(source: Any, features: Any, rows: Picker, has_fallback: bool) -> KeptSource:
     """The source that a policy will use once it is fitted on these rows."""
     if isinstance(source, PLAIN_SOURCES):
         return KeptSource(copied_source(source))
     try:
-        return KeptSource(_imported(source, features, rows))
+        return KeptSource(_imported(source, features, rows, has_fallback))
     except Exception as error:  # whatever stops the import, the source itself may still work
         reason = str(error)
     return KeptSource(copied_source(source), reason)
 
 
-def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel:
+def _imported(source: Any, features: Any, rows: Picker, has_fallback: bool) -> ImportedModel:
     """Raises unless the imported model takes these rows, and answers them as the source does."""
     if isinstance(rows, Unread) or is_sparse(rows.X):
         raise ValueError("the policy was fitted on an X that is not a dense table")
@@ -64,12 +64,14 @@ def _imported(source: Any, features: Any, rows: Picker) -> ImportedModel:
     columns = list(map(Inputs(rows.own_names, rows.n_columns).resolve, keys))
     inputs = PickedInputs(rows.own_names, rows.n_columns, source_columns=columns, other_keys=[])
     first_rows = _first_rows(rows.X)
-    found = _proba(formula, inputs, first_rows)
+    found = _proba(formula, inputs, first_rows, has_fallback)
     try:
-        expected = _proba(ClassifierSource(as_classifier(source), "source"), inputs, first_rows)
+        called = ClassifierSource(as_classifier(source), "source")
+        expected = _proba(called, inputs, first_rows, has_fallback)
     except Exception:  # it takes fewer kinds of frame, so there is nothing to differ from
         return imported
-    if not np.allclose(found, expected, rtol=0, atol=FLOAT32_TOLERANCE):
+    is_taken = ~np.isnan(expected[:, 0])
+    if not np.allclose(found[is_taken], expected[is_taken], rtol=0, atol=FLOAT32_TOLERANCE):
         raise ValueError("the source reads the X of the fit otherwise than its import does")
     return imported
 
@@ -80,6 +82,9 @@ def _first_rows(X: Any) -> Any:
     return rows[:COMPARED_ROWS] if is_sliceable else X
 
 
-def _proba(source: Source, inputs: PickedInputs, X: Any) -> Floats:
+def _proba(source: Source, inputs: PickedInputs, X: Any, has_fallback: bool) -> Floats:
+    """With `has_fallback`, a row that is refused has NaN."""
+    costs = CostTable(source.classes, source.classes)
+    rule = Rule(inputs, source, costs, fallback=0 if has_fallback else None)
     with collecting([]):  # the fit itself gives those that apply
-        return run(Rule(inputs, source, CostTable(source.classes, source.classes)), X, PROBA)
+        return run(rule, X, PROBA, marks_refused=True)

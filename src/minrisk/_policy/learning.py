@@ -20,10 +20,12 @@ from .._kernels.types import Array, Floats
 from .._limits.counting import Population
 from .._limits.limit import class_of
 from .._models.agreement import CLEAR, IF_WEIGHTED, Labelled, backwards_class, far_from_shares
-from .._rules.run import read_source, run
+from .._rules.run import read_source, refused_rows, run
+from .._rules.score_source import ScoreSource
 from .._rules.sources import SourceRows
 from .calibration import METHODS
 from .checking import check_against_labels, check_settings, weights_left_in
+from .fallback import check_few_are_refused
 from .fitted import FittedPolicy
 from .hidden_labels import (
     check_curve_covers,
@@ -32,6 +34,7 @@ from .hidden_labels import (
     warn_of_hidden,
 )
 from .prices import priced
+from .scores import check_are_logits, standardised
 from .source import priors_of
 
 
@@ -62,7 +65,8 @@ class FitRows(NamedTuple):
     """The rows of a fit.
 
     `read` is what the source read of them, `given` its probabilities, and `truth` each row's class.
-    With `labelling`, `truth` means nothing in the rows that got no label.
+    With `labelling`, `truth` means nothing in the rows that got no label. A row that is flagged
+    in `is_unscored` gets the fallback, and its probabilities are only the mean of the others.
     """
 
     X: Picker
@@ -71,6 +75,7 @@ class FitRows(NamedTuple):
     truth: Array | None
     weights: RowWeights
     labelling: Labelling | None
+    is_unscored: Array
 
     def are_hidden(self) -> Array:
         """Whether each row is present, but had no chance of getting a label."""
@@ -97,13 +102,25 @@ class FitRows(NamedTuple):
         factors = np.array(list(priors.values())) / np.where(shares > 0, shares, 1)
         return rows._replace(weights=rows.weights * factors[self.truth])
 
+    def scored(self, priors: dict[Any, float] | None = None) -> Labelled:
+        """As `labelled`, but the rows without probabilities are absent."""
+        truth, weights, repeats = self.labelled(priors)
+        if not (weights * ~self.is_unscored).any():
+            raise ValueError("no row has both a label and a score, so the source cannot be judged")
+        return Labelled(truth, weights * ~self.is_unscored, repeats * ~self.is_unscored)
+
 
 def learn(
     bare: FittedPolicy, params: dict[str, Any], X: Picker, outcomes: Outcomes
 ) -> FittedPolicy:
     """The policy with its calibration and its prices, as these rows give them."""
     rows = _fit_rows(bare, X, outcomes)
-    read, truth, method = rows.read, rows.truth, params["calibration"]
+    truth, method = rows.truth, params["calibration"]
+    if isinstance(bare.source, ScoreSource) and method == "check":
+        check_are_logits(bare.source, rows.read.table)
+    elif isinstance(bare.source, ScoreSource) and method in METHODS and truth is not None:
+        bare = replace(bare, source=standardised(bare.source, rows.read.table, rows.scored()))
+        rows = _fit_rows(bare, X, outcomes)
     if method is not None or _counts_classes(bare):
         warn_of_hidden(rows.are_hidden())
     if method in METHODS:
@@ -129,11 +146,11 @@ def learn(
                     repaired = fitted
                 return _mean_cost(fitted, rows), _mean_cost(repaired, rows)
 
-        proba = run(fitted.unpriced, X, prediction.PROBA, given=read)
+        proba = run(fitted.unpriced, X, prediction.PROBA, given=rows.read)
         setting = weights_left_in(params["source"], has_priors=bare.priors is not None)
         is_weighted = params["train_priors"] is None and setting is not None
         margin = IF_WEIGHTED if is_weighted else CLEAR
-        check_against_labels(margin, proba, rows.labelled(bare.priors), bare.source.classes, costs)
+        check_against_labels(margin, proba, rows.scored(bare.priors), bare.source.classes, costs)
     return fitted
 
 
@@ -159,7 +176,9 @@ def _fit_rows(fitted: FittedPolicy, X: Picker, outcomes: Outcomes) -> FitRows:
         classes = fitted.source.classes.tolist()
         positions_of(target.classes.tolist(), classes, "y", "source's classes")
         truth = place_classes(target, fitted.costs, fitted.priors)[0]
-    return FitRows(fitted.inputs.picker(X), read, given, truth, weights, labelling)
+    check_few_are_refused(fitted.unpriced, X, read, weights)
+    is_unscored = refused_rows(fitted.unpriced, X, read, prediction.PROBA)
+    return FitRows(fitted.inputs.picker(X), read, given, truth, weights, labelling, is_unscored)
 
 
 def _need_moving(fitted: FittedPolicy, rows: FitRows) -> bool:
@@ -192,7 +211,7 @@ def _halves(rows: FitRows, truth: Array) -> tuple[FitRows, FitRows]:
 
 def _calibrated(bare: FittedPolicy, method: str, rows: FitRows) -> FittedPolicy:
     """Calibrated on the rows, and then moved from their class shares to the priors."""
-    classes, labelled = bare.source.classes, rows.labelled()
+    classes, labelled = bare.source.classes, rows.scored()
     if len(classes) != 2 and (method == "isotonic" or len(classes) == 1):
         raise ValueError(f"calibration={method!r} is for two classes, not {len(classes)}")
     if labelled.repeats.sum() < np.count_nonzero(labelled.repeats) / 20:
@@ -234,7 +253,7 @@ def _moved_from_source(bare: FittedPolicy, params: dict[str, Any], rows: FitRows
         return _moved(bare, old, bare.priors)
     is_checked = params["calibration"] == "check" and rows.truth is not None
     if is_checked and not far_from_shares(
-        rows.given, rows.labelled(bare.priors), bare.source.classes
+        rows.given, rows.scored(bare.priors), bare.source.classes
     ):
         return bare  # the labels show that the source is for these priors already
     raise ValueError(

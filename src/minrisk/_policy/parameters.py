@@ -5,15 +5,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from .._costs.cost import Cost, columns_read, fixed_cost, table_of
 from .._costs.table import CostTable
 from .._decision.priors import plain_priors, read_priors
+from .._inputs.labels import plain_label, positions_of
 from .._inputs.messages import show, show_all
 from .._inputs.picking import Picker
 from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit, Limit, can_bind, columns_of, is_ban, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
 from .._rules.inputs import Inputs, PickedInputs
+from .._rules.score_source import ScoreSource, Units
 from .._rules.sources import ClassifierSource, ColumnSource, Source
 from .calibration import METHODS
 from .fitted import FittedPolicy
@@ -37,6 +41,8 @@ def bare_policy(
     source, source_keys = find_source(
         params["source"], params["features"], names, n_columns, is_stored
     )
+    if _read_logits(params["logits"]):
+        source = _as_scores(source)
     limits, priors = params["limits"], params["priors"]
     is_inherited = params["cost"] is None and isinstance(params["source"], OwnClassifier)
     cost = fixed_cost(params["source"].cost if is_inherited else params["cost"])
@@ -64,7 +70,9 @@ def bare_policy(
     users |= {key: repr(limit) for limit in limits for key in columns_of(limit) if key not in users}
     takes_anything = isinstance(source, ClassifierSource) and params["features"] is None
     inputs = _picked(Inputs(names, n_columns), source_keys, users, takes_anything)
-    return FittedPolicy(inputs, source, cost, limits, shares)
+    fallback = _read_fallback(params["fallback"], table_of(cost, source.classes), limits)
+    inputs = replace(inputs, fills_gaps=fallback is not None)
+    return FittedPolicy(inputs, source, cost, limits, shares, fallback=fallback)
 
 
 def with_new_terms(
@@ -84,7 +92,7 @@ def with_new_terms(
         if added and not isinstance(params["source"], Mapping):
             params = params | {"features": list(old.inputs.source_columns)}
     bare = bare_policy(params, names, n_columns, is_stored=True)
-    return params, replace(bare, calibration=old.calibration, shift=old.shift)
+    return params, replace(bare, source=old.source, calibration=old.calibration, shift=old.shift)
 
 
 def _laid_out(cost: Cost, source: Source) -> CostTable:
@@ -99,6 +107,33 @@ def _laid_out(cost: Cost, source: Source) -> CostTable:
             f"{error}. Key the cost by those numbers, or name the classes of a booster with "
             "minrisk.import_model(source, classes=[...]), in the order of their numbers"
         ) from None
+
+
+def _read_logits(given: Any) -> bool:
+    if not isinstance(given, bool | np.bool_):
+        raise TypeError(f"logits must be True or False, not {show(given)}")
+    return bool(given)
+
+
+def _as_scores(source: Source) -> ScoreSource:
+    if not isinstance(source, ColumnSource):
+        raise ValueError(
+            "logits=True is for a source that names columns of scores, but this source is a "
+            "classifier, which gives probabilities. Leave logits out"
+        )
+    return ScoreSource(source.classes, source.places, Units(np.zeros(len(source.given_places)), 1))
+
+
+def _read_fallback(given: Any, costs: CostTable, limits: tuple[AnyLimit, ...]) -> int | None:
+    """The position of the action."""
+    if given is None:
+        return None
+    label = plain_label(given, "fallback")
+    (action,) = positions_of([label], costs.actions.tolist(), "fallback", "actions")
+    for limit in limits:
+        if is_ban(limit) and action in place_limit(limit, costs)[0]:
+            raise ValueError(f"fallback is {show(label)}, which {limit!r} forbids. Choose another")
+    return int(action)
 
 
 def _read_limits(given: Any) -> tuple[AnyLimit, ...]:

@@ -61,6 +61,12 @@ class Policy(Decider):
         priors: The class shares of the population to decide for.
         train_priors: Those behind the source, without `calibration`. By default its `priors_`.
             The probabilities move from these to `priors`, or else to the class shares of `y`.
+        logits: Whether the columns of a dict source hold scores, such as log-odds, in place of
+            probabilities. The class with None scores 0. With calibration, scorecard points will
+            do, whichever way they run.
+        fallback: The action for a row that would be refused for its values, such as a missing
+            score or amount. Such a row counts towards the limits and the mean cost. It has NaN in
+            `predict_risk`, and in `predict_proba` too if the source refuses it.
 
     >>> cost = {
     ...     "fraud": {"approve": minrisk.col(1), "review": 4, "block": 0},
@@ -88,10 +94,13 @@ class Policy(Decider):
         calibration: CalibrationMethod | None = "check",
         priors: PriorsLike | None = None,
         train_priors: PriorsLike | None = None,
+        logits: bool = False,
+        fallback: Any = None,
     ) -> None:
         self.source, self.cost, self.features, self.limits = source, cost, features, limits
         self.confidence, self.calibration = confidence, calibration
         self.priors, self.train_priors = priors, train_priors
+        self.logits, self.fallback = logits, fallback
 
     def fit(
         self,
@@ -120,7 +129,9 @@ class Policy(Decider):
         """
         check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats, propensity=propensity)
         params, rows = copied(self.get_params(deep=False)), self._read_for_fit(X)
-        params["source"], why_not_imported = kept_source(self.source, params["features"], rows)
+        params["source"], why_not_imported = kept_source(
+            self.source, params["features"], rows, self.fallback is not None
+        )
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
             outcomes = read_outcomes(y, sample_weight, repeats, propensity, rows)
@@ -293,7 +304,7 @@ class Policy(Decider):
             )
         twin = copy.copy(self)
         vars(twin)["source"] = self._own["source"]  # so the predictor needs no other library
-        return compile_rule(fitted.priced, twin)
+        return compile_rule(fitted.priced, fitted.unpriced, twin)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the policy to one file at `path`, atomically. `minrisk.load` reads it.
@@ -456,6 +467,8 @@ class Policy(Decider):
             )
         params |= {"cost": fitted.cost, "limits": list(fitted.limits)}
         params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
+        if fitted.fallback is not None:
+            params["fallback"] = fitted.costs.actions.item(fitted.fallback)
         params["features"] = None if params["features"] is None else fitted.inputs.source_columns
         return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
 

@@ -31,7 +31,7 @@ from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_
 from .._limits.paths import HIGHEST_PRICE
 from .._limits.pricing import find_prices, notes_on_rounding
 from .._limits.search import PriceSearch
-from .._rules.run import read_source, run
+from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import SourceRows
 from .fitted import FittedPolicy, LimitPrices
 
@@ -57,6 +57,8 @@ def priced(
         for limit, (caps, groups) in zip(fitted.limits, found, strict=True)
     ]
     fitted = replace(fitted, limit_prices=tuple(unpriced))
+    if (is_refused := refused_rows(fitted.priced, rows.X, given)).any():
+        given = given._replace(refused=is_refused)  # a limit's own columns may refuse rows too
     binding = {i: found[i][0] for i, limit in enumerate(fitted.limits) if can_bind(limit)}
     is_uneven = (weights.importance[weights.repeats > 0] != 1).any()
     if confidence is not None and is_uneven:
@@ -159,9 +161,8 @@ def _searched(
                 found[np.ix_(_charged_rows(cap, rows), np.array(cap.actions))] = np.inf
         return found
 
-    return with_prices(
-        find_prices(caps, rows.proba, risks, choose, not fitted.costs.vectors, rows.weights)
-    )
+    has_fixed_cost = not fitted.costs.vectors and given.refused is None
+    return with_prices(find_prices(caps, rows.proba, risks, choose, has_fixed_cost, rows.weights))
 
 
 def _charged_rows(cap: Cap, rows: Population) -> Array:
@@ -187,7 +188,10 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     binding = [limit for limit in kept if can_bind(limit)]
     with one_warning():
         given = read_source(rule, X)
-        risks = run(rule, X, prediction.RISKS, given=given)
+        # A limit's own columns may refuse rows too.
+        checking = replace(fitted.priced, costs=rule.costs)
+        deciding = given._replace(refused=refused_rows(checking, X, given))
+        risks = run(rule, X, prediction.RISKS, given=deciding)
         if not binding or not X.n_rows:
             return fill(risks, counts, actions)
         proba = run(rule, X, prediction.PROBA, given=given)

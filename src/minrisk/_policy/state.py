@@ -12,17 +12,20 @@ from .._limits.limit import Parity
 from .._models.columns.categorical import Categorical
 from .._models.columns.family import stored_axis
 from .._rules.rule import check_builds
+from .._rules.score_source import ScoreSource, Units
 from .._storage.checks import stored_floats, stored_names
 from .calibration import METHODS, stored_calibration
 from .fitted import FittedPolicy, LimitPrices
 
 
 def learned_state(fitted: FittedPolicy) -> dict[str, Any]:
+    source = fitted.source
     return {
         "names": fitted.inputs.names,
         "n_columns": fitted.inputs.n_columns,
         "calibration": fitted.calibration and tuple(fitted.calibration),
         "shift": fitted.shift,
+        "units": source.units._asdict() if isinstance(source, ScoreSource) else None,
         "checks_row_order": fitted.checks_row_order,
         "tariffs": [found._asdict() for found in fitted.limit_prices],
     }
@@ -55,5 +58,14 @@ def with_learned(bare: FittedPolicy, method: str | None, state: Mapping[str, Any
         limit_prices.append(LimitPrices(prices, groups, bool(stored["is_flat"]), rebate))
     fitted = replace(bare, calibration=calibration, shift=shift, limit_prices=tuple(limit_prices))
     fitted = replace(fitted, checks_row_order=bool(state["checks_row_order"]))
+    if isinstance(bare.source, ScoreSource):
+        fitted = replace(fitted, source=_in_stored_units(bare.source, state["units"]))
     check_builds(fitted.priced)
     return fitted
+
+
+def _in_stored_units(source: ScoreSource, stored: Mapping[str, Any]) -> ScoreSource:
+    centres = stored_floats(stored["centres"], "centres", (len(source.given_places),))
+    if (scale := read_number(stored["scale"], "its scale", -1e300, 1e300)) == 0:
+        raise ValueError("its scale is 0")
+    return replace(source, units=Units(centres, scale))

@@ -79,7 +79,7 @@ class Decider(Estimator, ABC):
         >>> policy.predict_risk([[0.25]]).tolist()
         [[0.75, 0.25]]
         """
-        return run(self._unpriced_rule_for(X), X, RISKS)
+        return run(self._unpriced_rule_for(X), X, RISKS, marks_refused=True)
 
     def predict_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
         """P(y|x) for each row of `X`, in the order of `classes_`, written to `out` if given.
@@ -89,7 +89,7 @@ class Decider(Estimator, ABC):
         >>> model.predict_proba([[500]]).round(2).tolist()
         [[0.75, 0.25]]
         """
-        return run(self._posterior_rule(), X, PROBA, out)
+        return run(self._posterior_rule(), X, PROBA, out, marks_refused=True)
 
     def predict_log_proba(self, X: Any, *, out: Floats | None = None) -> Floats:
         """log P(y|x) for each row of `X`, written to `out` if given.
@@ -98,7 +98,7 @@ class Decider(Estimator, ABC):
         >>> model.predict_log_proba([[-1000]]).round().tolist()  # too small for predict_proba
         [[0.0, -2002.0]]
         """
-        return run(self._posterior_rule(), X, LOG_PROBA, out)
+        return run(self._posterior_rule(), X, LOG_PROBA, out, marks_refused=True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """1 minus the mean cost of `predict` on `X` and `y`, which by default is the accuracy.
@@ -179,7 +179,8 @@ class Decider(Estimator, ABC):
         'fraud'
         """
         twin = copy.copy(self)  # which no other thread's batch can reach
-        return compile_rule(twin._rule("compile"), twin)
+        rule = twin._rule("compile")
+        return compile_rule(rule, rule, twin)
 
 
 def rule_of(model: Any, purpose: str) -> Rule:

@@ -22,8 +22,8 @@ from .._inputs.errors import (
     poisson_error,
 )
 from .._inputs.table import Table
-from .._kernels.baseline import Fault
-from .._kernels.types import Floats, KernelFault
+from .._kernels.baseline import LARGEST_COUNT, Fault
+from .._kernels.types import Array, Floats, KernelFault
 
 TOO_FAR = "it is too far from the training data for float64"
 WHY_IMPOSSIBLE = {
@@ -73,6 +73,27 @@ def check_cells(formula: Formula, table: Table) -> None:
         raise error
     if _refuses_missing(formula) and (error := _missing_error(table)):
         raise error
+
+
+def rows_with_bad_cells(formula: Formula, table: Table, allows_missing: bool) -> Array:
+    """Whether each row has a cell that the kernel would refuse."""
+    kinds, columns = set(map(type, formula.terms)), np.arange(formula.n_columns)
+    if Counts in kinds:
+        return table.rows_with(lambda x: ~((x >= 0) & (x < np.inf)))
+    needs_every_cell = bool(kinds & {Linear, Quadratic}) and not allows_missing
+    refuses_missing = needs_every_cell or _refuses_missing(formula)
+    is_finite = np.isin(columns, _finite_columns(formula))
+    is_counted = np.isin(columns, counted_columns(formula))
+
+    def are_bad(x: Floats) -> Array:
+        is_bad = np.isinf(x) & is_finite
+        if refuses_missing:
+            is_bad |= np.isnan(x)
+        if is_counted.any():
+            is_bad |= ((x < 0) | (x > np.floor(x)) | (x > LARGEST_COUNT)) & is_counted
+        return np.asarray(is_bad)
+
+    return table.rows_with(are_bad)
 
 
 def fault_error(

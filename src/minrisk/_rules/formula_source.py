@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._decision.priors import log_of
+from .._inputs.messages import collecting
 from .._inputs.schema import Schema
 from .._inputs.table import Table, read_table
 from .._kernels.baseline import Scorer
@@ -35,6 +36,19 @@ class FormulaSource(Source):
 
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
         return self.scoring.read(self.read_table(inputs.for_source(X)))
+
+    def read_leniently(self, X: Any, inputs: Inputs) -> SourceRows:
+        if not self.scoring.checks_as_it_reads:
+            return self.read(X, inputs)
+        table = self.read_table(inputs.for_source(X))
+        return self.set_aside(table, self.refuses(table))
+
+    def rows_of(self, table: Table) -> SourceRows:
+        with collecting([]):  # `read` has warned of what these rows hold
+            return self.scoring.read(table)
+
+    def refuses(self, table: Table) -> Array:
+        return self.scoring.refuses(table)
 
     def numbers(self, table: Table) -> Floats:
         """The rows as the formula reads them, with the errors and the warning of a prediction."""

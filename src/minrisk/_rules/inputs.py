@@ -86,12 +86,13 @@ class PickedInputs(Inputs):
     """A policy's inputs: it picks the columns that it reads, and ignores the others.
 
     With `hands_on_whole`, an `X` that is no frame goes to the source unread, so that it may hold
-    texts or dicts.
+    texts or dicts. `fills_gaps` is for a policy with a fallback, and is as in `Picker`.
     """
 
     source_columns: list[Any]
     other_keys: list[Any]
     hands_on_whole: bool = False
+    fills_gaps: bool = False
 
     @cached_property
     def columns(self) -> list[Any]:
@@ -141,7 +142,8 @@ class PickedInputs(Inputs):
         return X.select(self.source_positions(X))
 
     def picker(self, X: Picker) -> Picker:
-        return X.with_keys({key: self._find(X, self.resolve(key)) for key in self.other_keys})
+        keys = {key: self._find(X, self.resolve(key)) for key in self.other_keys}
+        return X.with_keys(keys, self.fills_gaps)
 
     def _find(self, X: Picker, column: Any) -> int:
         # A name that is a number must not fall back on a position.

@@ -18,6 +18,7 @@ from .._inputs.table import Table, read_table
 from .._kernels import isa
 from .._kernels.baseline import Pipeline, Scorer
 from .._kernels.types import Array, Floats
+from .foreign import find_trained
 from .formula_source import FormulaSource
 from .rule import Rule
 
@@ -40,14 +41,16 @@ class RowParts(NamedTuple):
     charge_places: list[int]
     actions: list[Any]
     readers: list[Any]
+    fallback: int | None = None
 
 
 class Predictor(RowPredictor):
     """An immutable, thread-safe copy of a model or a policy for serving. `compile()` makes one.
 
-    `predict(row)` and `predict_proba(row, out=None)` take a 1-D array, a list or a tuple, and
-    give the answers, warnings and errors of the model. A mapping or a named tuple is read by its
-    names. Unseen categories warn once for each column, and again if the warning filters change.
+    `predict(row)`, `predict_proba(row, out=None)` and `predict_risk(row)` give the answers,
+    warnings and errors of the model. A row is a 1-D array, a list or a tuple in the order of
+    `columns_`, or a mapping or a named tuple, which is read by its names. Unseen categories warn
+    once for each column, and again if the warning filters change.
 
     >>> predictor = minrisk.LDA.from_params([[0], [2]], [[1]], classes=["a", "b"]).compile()
     >>> predictor.predict([1.5])
@@ -55,15 +58,33 @@ class Predictor(RowPredictor):
     """
 
     __module__ = "minrisk"
-    __slots__ = ("__weakref__", "_model", "_schema")
+    __slots__ = ("__weakref__", "_model", "_schema", "_unpriced")
     _model: Any
     _schema: Schema
+    _unpriced: RowPredictor
 
-    def __init__(self, parts: RowParts, schema: Schema, model: Any) -> None:
+    def __init__(self, parts: RowParts, unpriced: RowParts, schema: Schema, model: Any) -> None:
         if hasattr(self, "_model"):
             self._refuse()
         object.__setattr__(self, "_model", model)
         object.__setattr__(self, "_schema", schema)
+        object.__setattr__(self, "_unpriced", RowPredictor(unpriced))
+
+    def predict_risk(self, row: Any, /) -> Floats:
+        """The true expected cost of each action for one `row`, in the order of `actions_`.
+
+        >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit([[0.1], [0.9]])
+        >>> policy.compile().predict_risk([0.25]).tolist()
+        [0.75, 0.25]
+        """
+        row = self._in_order(row)
+        risks = self._unpriced._risks(row)  # noqa: SLF001
+        return self._model.predict_risk(self._as_batch(row))[0] if risks is None else risks
+
+    @property
+    def columns_(self) -> list[Any]:
+        """The columns of a row, in order: their names, or their positions if they have none."""
+        return list(self._schema.names or range(len(self._schema.contents)))
 
     @property
     def classes_(self) -> Array:
@@ -79,9 +100,9 @@ class Predictor(RowPredictor):
     def c_function(self) -> Any:
         """By ctypes, `intptr_t f(const void *context, const double *row, intptr_t length)`.
 
-        It needs no GIL, and returns a position in `actions_`, or a negative number for a bad row.
-        NaN is a missing cell, a text category is its position in the model's `categories_`, and a
-        time is in seconds.
+        It needs no GIL, and returns a position in `actions_`, or a negative number for a bad row,
+        unless a policy has a `fallback` for it. NaN is a missing cell, a text category is its
+        position in the model's `categories_`, and a time is in seconds.
         """
         from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
 
@@ -93,8 +114,6 @@ class Predictor(RowPredictor):
         return self._addresses()[1]
 
     def _as_batch(self, row: Any) -> Table:
-        if hasattr(row, "_fields"):
-            row = self._by_name(row)
         cells, n_columns = as_array(row, "row"), len(self._schema.contents)
         if cells.shape != (n_columns,):
             raise ValueError(f"row must be 1-D with {n_columns} values, not of shape {cells.shape}")
@@ -104,7 +123,13 @@ class Predictor(RowPredictor):
         batch = np.array([row], object) if isinstance(row, list | tuple) else cells[None]
         return Table(read_table(batch).data, self._schema.names)
 
-    def _by_name(self, row: Any) -> tuple[Any, ...]:
+    def _in_order(self, row: Any) -> Any:
+        """The values of a row that has names, in the order of the columns. Any other as it is."""
+        if isinstance(row, Mapping):
+            return self._by_key(row)
+        return self._by_field(row) if hasattr(row, "_fields") else row
+
+    def _by_field(self, row: Any) -> tuple[Any, ...]:
         """The values of a named tuple, in the order of the columns."""
         names, fields = self._schema.names or (), row._fields
         if not any(isinstance(name, str) for name in names):
@@ -116,24 +141,28 @@ class Predictor(RowPredictor):
         self._schema.check_names(tuple(given), len(given), type(self._model).__name__)
         return tuple(row)
 
-    def _in_order(self, row: Mapping[Any, Any]) -> list[Any]:
+    def _by_key(self, row: Mapping[Any, Any]) -> list[Any]:
         """The values of a mapping, in the order of the columns. Other keys are ignored."""
         keys = self._schema.names or range(len(self._schema.contents))
-        if lacking := [key for key in keys if key not in row]:
+        if all(key in row for key in keys):
+            return [row[key] for key in keys]
+        given = list(row)
+        places = find_trained(keys, given)  # LightGBM keeps "unit price" as "unit_price"
+        if lacking := [key for key, j in zip(keys, places, strict=True) if j is None]:
             raise ValueError(
                 f"row has the keys {show_all(row)}, but lacks the columns {show_all(lacking)}. "
                 "Give None for a missing value, or pass a list in the order of the columns"
             )
-        return [row[key] for key in keys]
+        return [row[given[j]] for j in places if j is not None]
 
     def _predict_as_batch(self, row: Any) -> Any:
-        if isinstance(row, Mapping):
-            return self.predict(self._in_order(row))
+        if (values := self._in_order(row)) is not row:
+            return self.predict(values)
         return self._model.predict(self._as_batch(row)).item(0)
 
     def _predict_proba_as_batch(self, row: Any, out: Floats | None) -> Floats:
-        if isinstance(row, Mapping):
-            return self.predict_proba(self._in_order(row), out)
+        if (values := self._in_order(row)) is not row:
+            return self.predict_proba(values, out)
         direct_target(out, self.classes_.shape, np.float64, [])
         return deliver(self._model.predict_proba(self._as_batch(row))[0], out)
 
@@ -149,11 +178,18 @@ class Predictor(RowPredictor):
         return f"{self._model!r}.compile()"
 
 
-def compile_rule(rule: Rule, model: Any) -> Predictor:
-    """`model` has this rule, and answers the rows that need a conversion, a warning or an error."""
+def compile_rule(rule: Rule, unpriced: Rule, model: Any) -> Predictor:
+    """A predictor that decides by `rule`, and takes its risks from `unpriced`.
+
+    `model` has these rules, and answers the rows that need a conversion, a warning or an error.
+    """
     parts = row_parts(rule)
+    risk_parts = parts if unpriced is rule else row_parts(unpriced)
+    # Where only a limit reads a column, the row still holds its text.
+    read = {*risk_parts.source_places, *risk_parts.charge_places}
+    readers = [(risk_parts if j in read else parts).readers[j] for j in range(len(parts.readers))]
     schema = Schema(tuple("number" for _ in parts.readers), rule.inputs.row_names)
-    return Predictor(parts, schema, model)
+    return Predictor(parts, risk_parts._replace(readers=readers), schema, model)
 
 
 def row_parts(rule: Rule) -> RowParts:
@@ -181,7 +217,9 @@ def row_parts(rule: Rule) -> RowParts:
                 "can read it"
             )
     actions = rule.actions.tolist()
-    return RowParts(scorer, rule.pipeline, source_places, charge_places, actions, readers)
+    return RowParts(
+        scorer, rule.pipeline, source_places, charge_places, actions, readers, rule.fallback
+    )
 
 
 def _formula_readers(source: FormulaSource) -> list[Any]:

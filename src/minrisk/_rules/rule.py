@@ -49,6 +49,7 @@ class Rule:
         prices: Those of its limits. They steer decisions, but nobody pays them.
         bans: Its limits of 0, for the error when they leave a row no action.
         group_readers: How each column is read that a limit names in `per`.
+        fallback: The position of the action for a row that would be refused for its values.
     """
 
     inputs: Inputs
@@ -59,6 +60,7 @@ class Rule:
     prices: tuple[Price, ...] = ()
     bans: tuple[AnyLimit, ...] = ()
     group_readers: Mapping[Any, ColumnReader] = field(default_factory=dict)
+    fallback: int | None = None
     # The short cut of `run` for small arrays, by their number of columns.
     array_calls: dict[int, ArrayCall | None] = field(default_factory=dict, init=False, repr=False)
 

@@ -1,6 +1,6 @@
 """Run a rule on a batch of rows."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from .._costs.table import no_action_error
 from .._decision.priors import log_of
 from .._inputs.arrays import deliver, direct_target
 from .._inputs.categories import find_categories, positions_in
-from .._inputs.messages import one_warning, show_all, warn
+from .._inputs.messages import collecting, one_warning, show_all, warn
 from .._inputs.picking import Picker
 from .._inputs.table import Table
 from .._kernels import isa, prediction
@@ -25,6 +25,13 @@ COST_FAULTS = (Fault.BAD_COST, Fault.NO_ACTION)
 MANY_ROWS = 10_000  # fewer would not repay the look for a short cut
 
 
+class Answers(NamedTuple):
+    """An output, which means nothing in the rows that are flagged in `refused`."""
+
+    values: Array
+    refused: Array | None = None
+
+
 def run(
     rule: Rule,
     X: Any,
@@ -33,6 +40,7 @@ def run(
     *,
     given: SourceRows | None = None,
     positions: bool = False,
+    marks_refused: bool = False,
 ) -> Array:
     """One of the outputs of `prediction` for each row of `X`. Risks include the rule's prices.
 
@@ -40,6 +48,9 @@ def run(
         out: A float64 array for probabilities or risks.
         given: What `read_source` gave for this `X`, which spares asking the source again.
         positions: Whether decisions are the positions of the actions, and not their labels.
+        marks_refused: Whether a row that gets the rule's fallback has NaN for its probabilities
+            and risks. Otherwise it has the other rows' mean probabilities, and an infinite risk
+            for every action but the fallback, so that limits and reports can count it.
     """
     if type(X) is np.ndarray and out is None and not positions:
         call = _array_call(rule, X)
@@ -48,17 +59,57 @@ def run(
     with one_warning():
         X = rule.inputs.read(X)
         if given is None:
-            given = rule.source.read(X, rule.inputs)
-        has_no_scores = rule.source.log_priors is None or rule.calibration is not None
-        if output == LOG_PROBA and has_no_scores:
+            given = read_source(rule, X)
+        is_adjusted = rule.calibration is not None or rule.shift is not None
+        if output == LOG_PROBA and (is_adjusted or rule.source.log_priors is None):
             direct_target(out, (given.rows.n_rows, len(rule.classes)), np.float64, [])
-            return deliver(log_of(_run_kernel(rule, X, given, PROBA, None, False)), out)
-        return _run_kernel(rule, X, given, output, out, positions)
+            proba = run(rule, X, PROBA, given=given, marks_refused=marks_refused)
+            return deliver(log_of(proba), out)
+        values, refused = _run_kernel(rule, X, given, output, out, positions)
+        if refused is not None and refused.any():
+            if output == DECISIONS:
+                values[refused] = rule.fallback if positions else rule.actions[rule.fallback]
+            elif marks_refused:
+                values[refused] = np.nan
+            else:
+                values[refused] = _estimates(rule, X, given, output, Answers(values, refused))
+        return deliver(values, out)
 
 
 def read_source(rule: Rule, X: Any) -> SourceRows:
     """The source's part of `X`, for several calls of `run` with rules on the same source."""
-    return rule.source.read(rule.inputs.read(X), rule.inputs)
+    read = rule.source.read if rule.fallback is None else rule.source.read_leniently
+    return read(rule.inputs.read(X), rule.inputs)
+
+
+def refused_rows(rule: Rule, X: Any, given: SourceRows, output: int = DECISIONS) -> Array:
+    """Whether the rule gives each row its fallback, or with PROBA whether it has no probability."""
+    refused = None
+    if rule.fallback is not None:
+        with collecting([]):
+            refused = _run_kernel(rule, rule.inputs.read(X), given, output, None, True).refused
+    return np.zeros(given.rows.n_rows, bool) if refused is None else refused
+
+
+def _estimates(rule: Rule, X: Any, given: SourceRows, output: int, answers: Answers) -> Floats:
+    """What stands for the probabilities or the risks of the refused rows."""
+    values, refused = answers
+    assert refused is not None and rule.fallback is not None
+    n_classes = len(rule.classes)
+    if output != RISKS:
+        proba = np.exp(values[~refused]) if output == LOG_PROBA else values[~refused]
+        mean = proba.mean(axis=0) if len(proba) else np.full(n_classes, 1 / n_classes)
+        return log_of(mean) if output == LOG_PROBA else mean
+    proba = run(rule, X, PROBA, given=given)[refused]
+    costs = rule.costs.bind(rule.inputs.picker(X)) if rule.costs.columns else rule.costs
+    costs, taken = costs.take(refused), np.full(len(proba), rule.fallback)
+    paid = np.column_stack(
+        [costs.incurred(np.full_like(taken, k), taken) for k in range(n_classes)]
+    )
+    risks = np.full((len(proba), len(rule.actions)), np.inf)
+    # The row gets the fallback even if its cost forbids that.
+    risks[:, rule.fallback] = (proba * np.where(np.isinf(paid), 0, paid)).sum(axis=1)
+    return risks
 
 
 def log_joint(scoring: Scoring, table: Table, log_priors: Floats) -> Floats:
@@ -82,21 +133,28 @@ def log_joint(scoring: Scoring, table: Table, log_priors: Floats) -> Floats:
 
 def _run_kernel(
     rule: Rule, X: Any, given: SourceRows, output: int, out: Array | None, positions: bool
-) -> Array:
+) -> Answers:
+    """The values are written to `out` only if the kernel can do that."""
     n_rows, columns, actions, target = given.rows.n_rows, None, None, None
+    width = len(rule.actions if output == RISKS else rule.classes)
     if out is None and n_rows >= MANY_ROWS:
         answers = answer_by_cell(rule, given, output, positions)
         if answers is not None:
-            return answers
+            return Answers(answers, given.refused)
     if output >= RISKS:
         rule.costs.without_expressions().check_rows(n_rows)
         columns = _charge_columns(rule, X)
     if output == DECISIONS:
         actions = np.arange(len(rule.actions)) if positions else rule.actions
     if out is not None:
-        width = len(rule.actions if output == RISKS else rule.classes)
         target = direct_target(out, (n_rows, width), np.float64, given.table.arrays())
+    refused = None if rule.fallback is None else np.zeros(n_rows, bool)
     while True:
+        if refused is not None and given.refused is not None:
+            refused |= given.refused
+            if refused.all():
+                blank = np.empty((n_rows, width)) if actions is None else actions[:1].repeat(n_rows)
+                return Answers(blank, refused)
         try:
             result, job = prediction.run_pipeline(
                 given.scorer,
@@ -107,18 +165,26 @@ def _run_kernel(
                 actions,
                 target,
                 given.extra_effort,
+                refused,
             )
             break
         except KernelFault as fault:
             failure = fault  # handled below, so that the user's error does not mention it
         if failure.fault in COST_FAULTS:
             raise _cost_error(rule, X, failure)
-        given = rule.source.recover(given, failure)
+        given = _recovered(rule, given, failure)
     if unseen := job.unseen_columns():
         rule.source.warn_of_unseen(given, unseen)
     if job.has_new_group:
         _warn_of_new_groups(rule, rule.inputs.picker(X))
-    return deliver(result, out)
+    return Answers(result, refused)
+
+
+def _recovered(rule: Rule, given: SourceRows, fault: KernelFault) -> SourceRows:
+    """The rows in a form that gets past the fault. A fallback lets the bad ones be set aside."""
+    if rule.fallback is not None and (is_refused := rule.source.refuses(given.table)).any():
+        return rule.source.set_aside(given.table, is_refused)
+    return rule.source.recover(given, fault)
 
 
 def _array_call(rule: Rule, X: Array) -> ArrayCall | None:

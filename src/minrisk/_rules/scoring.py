@@ -15,8 +15,14 @@ from .._inputs.table import Table
 from .._kernels import isa
 from .._kernels.baseline import Fault, Scorer
 from .._kernels.scorers import scorer_of
-from .._kernels.types import Dense, Floats, KernelFault
-from .formula_errors import check_cells, computed_error, counted_columns, fault_error
+from .._kernels.types import Array, Dense, Floats, KernelFault
+from .formula_errors import (
+    check_cells,
+    computed_error,
+    counted_columns,
+    fault_error,
+    rows_with_bad_cells,
+)
 from .sources import SourceRows
 
 COMPUTED_ROWS = 2**15
@@ -133,6 +139,15 @@ class Scoring:
             values = self.numbers(given.table.take(slice(fault.row, fault.row + 1)))
             raise computed_error(self._computed, values, fault.row)
         raise fault_error(self.formula, given.table, fault, allows_missing)
+
+    def refuses(self, table: Table) -> Array:
+        """Whether each row has a cell that no kernel of the formula takes."""
+        return rows_with_bad_cells(self.formula, table, self.incomplete is not None)
+
+    @property
+    def checks_as_it_reads(self) -> bool:
+        """Whether a bad cell is an error in `read`, and so never reaches a kernel."""
+        return self._computed is not None
 
     def warn_of_unseen(self, table: Table, columns: list[int]) -> None:
         warn_of_unseen(table, self.axes, columns)

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._decision.proba import proba_scorer, read_proba
-from .._decision.rounding import repair_rounding
+from .._decision.rounding import beyond_repair, repair_rounding
 from .._inputs.columns import Column
 from .._inputs.labels import read_classes
 from .._inputs.picking import Picker
@@ -23,6 +23,7 @@ from .._kernels.baseline import Fault, Scorer
 from .._kernels.types import Array, Floats, KernelFault
 from .foreign import CategoryCheck
 from .inputs import Inputs
+from .refusals import refused_for_gaps, stand_ins, take_rows
 
 
 class SourceRows(NamedTuple):
@@ -32,6 +33,7 @@ class SourceRows(NamedTuple):
     rows: baseline.Source
     table: Table  # the same rows, for naming a bad cell
     extra_effort: float = 0  # cycles a row, beyond the scorer's own estimate
+    refused: Array | None = None  # whether each row gets the fallback, whatever its place holds
 
 
 class Source(ABC):
@@ -47,6 +49,25 @@ class Source(ABC):
     @abstractmethod
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         """The rows in a form that gets past the kernel's fault, or else the user's error."""
+
+    @abstractmethod
+    def rows_of(self, table: Table) -> SourceRows:
+        """The kernel's rows for a table like one that `read` gave."""
+
+    @abstractmethod
+    def refuses(self, table: Table) -> Array:
+        """Whether each row of such a table has a cell that `recover` cannot get past."""
+
+    def read_leniently(self, X: Any, inputs: Inputs) -> SourceRows:
+        """As `read`, but a row that it would refuse for its values is set aside."""
+        return self.read(X, inputs)
+
+    def set_aside(self, table: Table, is_refused: Array) -> SourceRows:
+        """The kernel's rows, in which one that is not refused stands in for those that are."""
+        if is_refused.all():  # no kernel will run
+            blank = Table(np.zeros((table.n_rows, 1)))
+            return _proba_rows(blank, 2, 0)._replace(refused=is_refused)
+        return self.rows_of(table.take(stand_ins(is_refused)))._replace(refused=is_refused)
 
     def warn_of_unseen(self, given: SourceRows, columns: list[int]) -> None:  # noqa: B027
         """Called with the columns in which the kernel met a category that it does not know."""
@@ -93,18 +114,32 @@ class ColumnSource(Source):
         positions = inputs.source_positions(X)
         columns = [Column(X.unchecked_numbers(positions[place])) for place in self.given_places]
         names = tuple(inputs.columns[place] for place in self.given_places)
-        return _proba_rows(Table(columns, names), len(self.classes), self.remainder)
+        return self.rows_of(Table(columns, names))
+
+    def rows_of(self, table: Table) -> SourceRows:
+        return _proba_rows(table, len(self.classes), self.remainder)
+
+    def refuses(self, table: Table) -> Array:
+        table = self._completed(table)
+        return beyond_repair(table, table.n_columns == 1)
 
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         _check_is_bad_cell(fault)
-        table, n_classes, rest = given.table, len(self.classes), self.remainder
-        if rest is None or n_classes == 2:
-            return _proba_rows(repair_rounding(table, rest is not None), n_classes, rest)
-        remainder = 1 - np.sum(table.numbers(), axis=0, dtype=np.float64)
+        table = self._completed(given.table)
+        is_single = table.n_columns == 1
+        repaired = repair_rounding(table, is_single)
+        return _proba_rows(repaired, len(self.classes), self.remainder if is_single else None)
+
+    def _completed(self, table: Table) -> Table:
+        """With a column for the remainder, unless one column serves two classes."""
+        if self.remainder is None or len(self.classes) == 2:
+            return table
+        with np.errstate(invalid="ignore", over="ignore"):
+            remainder = 1 - np.sum(table.numbers(), axis=0, dtype=np.float64)
         columns, names = list(table.data), list(table.names or ())
-        columns.insert(rest, Column(np.nan_to_num(remainder).clip(0, 1)))
-        names.insert(rest, None)
-        return _proba_rows(repair_rounding(Table(columns, tuple(names)), False), n_classes)
+        columns.insert(self.remainder, Column(np.nan_to_num(remainder).clip(0, 1)))
+        names.insert(self.remainder, None)
+        return Table(columns, tuple(names))
 
     def array_scorer(self) -> tuple[Scorer, list[int]]:
         return proba_scorer(len(self.classes), self.remainder), self.given_places
@@ -136,10 +171,32 @@ class ClassifierSource(Source):
         self.why_not_imported: str | None = None
 
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
-        n_classes, n_rows = len(self.classes), X.n_rows if isinstance(X, Picker) else None
+        n_rows = X.n_rows if isinstance(X, Picker) else None
         if n_rows == 0:  # which other people's classifiers refuse
-            return _proba_rows(Table(np.empty((0, n_classes))), n_classes)
-        rows = inputs.for_source(X)
+            return self.rows_of(Table(np.empty((0, len(self.classes)))))
+        return self.rows_of(self._ask(inputs.for_source(X), n_rows))
+
+    def read_leniently(self, X: Any, inputs: Inputs) -> SourceRows:
+        try:
+            return self.read(X, inputs)
+        except ValueError:
+            rows = inputs.for_source(X)
+            is_refused = refused_for_gaps(rows, lambda some: self._ask(some, None))
+            if not is_refused.any():
+                raise
+        if is_refused.all():
+            return self.set_aside(Table(np.zeros((X.n_rows, 1))), is_refused)
+        table = self._ask(take_rows(rows, stand_ins(is_refused)), X.n_rows)
+        return self.rows_of(table)._replace(refused=is_refused)
+
+    def rows_of(self, table: Table) -> SourceRows:
+        return _proba_rows(table, len(self.classes))
+
+    def refuses(self, table: Table) -> Array:
+        return beyond_repair(table, False)
+
+    def _ask(self, rows: Any, n_rows: int | None) -> Table:
+        """The classifier's probabilities, in the order of the sorted classes."""
         self._categories.check(rows)
         proba = self.estimator.predict_proba(rows)
         given = read_proba(proba, None, self._labels, self._labels[-1], name=self._name)
@@ -148,7 +205,7 @@ class ClassifierSource(Source):
             raise ValueError(f"{self._name} have {table.n_rows} rows, but X has {n_rows}")
         if given.is_single or not np.array_equal(self._labels, self.classes):
             table = Table(given.matrix()[:, np.argsort(self._labels)], None, self._name)
-        return _proba_rows(table, n_classes)
+        return table
 
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         _check_is_bad_cell(fault)

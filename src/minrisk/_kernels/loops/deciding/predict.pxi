@@ -25,6 +25,8 @@ cdef class Prediction:
     `columns` are those that the pipeline's charges read. Decisions are written as items of
     `actions`, which holds no objects. For one column of probabilities, a 1-D `out` gets its class.
     A 3-D `out` has the classes or actions on its middle axis, and the rows on the other two.
+
+    With `refused`, a row that faults after its scores sets its flag there, and gets no output.
     """
 
     cdef Scorer scorer
@@ -39,6 +41,7 @@ cdef class Prediction:
     cdef object arrays
     cdef Arena arena
     cdef uint8_t* unseen
+    cdef uint8_t* refused
     cdef readonly uint8_t has_new_group
     cdef bint is_direct, has_long_runs
     cdef Direct direct
@@ -53,11 +56,14 @@ cdef class Prediction:
         Output output,
         cnp.ndarray actions,
         cnp.ndarray out not None,
+        cnp.ndarray refused=None,
     ):
         scorer.check(rows)
         pipeline.check(scorer)
         self.scorer, self.rows, self.pipeline, self.columns = scorer, rows, pipeline, columns
-        self.output, self.arrays, self.n_outputs = output, (actions, out), scorer.n_classes
+        self.output, self.arrays, self.n_outputs = output, (actions, out, refused), scorer.n_classes
+        if refused is not None:
+            self.refused = <uint8_t*>data_of(refused, cnp.NPY_BOOL, rows.n_rows)
         if scorer.n_codes:
             self.arena = Arena()
             self.unseen = <uint8_t*>self.arena.take(scorer.n_columns)
@@ -138,6 +144,7 @@ cdef class Prediction:
         cdef double* scores = arena.doubles(self.scorer.most_tiles * tile_size)
         tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.n_columns) * TILE)
         tile.columns = tile.risks + (self.n_outputs + PANEL) * TILE
+        cdef double* spare = arena.doubles(tile_size) if self.refused else NULL
         tile.start, tile.bad_row = start, 0
         with nogil:
             while tile.start < stop:
@@ -153,7 +160,7 @@ cdef class Prediction:
                     ):
                         fault = BAD_CELL
                         break
-                fault = self.run_tile(&tile)
+                fault = self.run_past_faults(&tile, spare) if spare else self.run_tile(&tile)
                 if fault:
                     break
                 tile.start += tile.count
@@ -179,6 +186,23 @@ cdef class Prediction:
             if done < count:
                 break
         return start
+
+    cdef Fault run_past_faults(self, Tile* tile, double* spare) noexcept nogil:
+        """Run a tile, and after a fault each of its rows alone. `spare` keeps their scores."""
+        cdef Py_ssize_t i, k, lane, n_classes = self.scorer.n_classes
+        memcpy(spare, tile.scores, n_classes * TILE * sizeof(double))
+        if not self.run_tile(tile):
+            return NO_FAULT
+        cdef Tile alone = tile[0]
+        alone.count = 1
+        for i in range(tile.count):
+            alone.start = tile.start + i
+            for k in range(n_classes):
+                for lane in range(TILE):
+                    alone.scores[k * TILE + lane] = spare[k * TILE + i]
+            if self.run_tile(&alone):
+                self.refused[alone.start] = True
+        return NO_FAULT
 
     cdef inline Fault run_tile(self, Tile* tile) noexcept nogil:
         cdef Fault fault = NO_FAULT

@@ -24,6 +24,8 @@ cdef class RowPredictor:
     cdef Arena arena
     cdef tuple actions, readers
     cdef bint takes_numbers
+    cdef Py_ssize_t fallback  # the action for a row that is refused, or -1
+    cdef bint may_repair  # the batch path can take a row of rounded probabilities
     cdef Py_ssize_t n_columns, n_classes, n_scratch
     # A row's flags are bytes: one for an unseen category in each column, then one for a new group.
     cdef Py_ssize_t group_flag, n_flag_words
@@ -48,6 +50,8 @@ cdef class RowPredictor:
             self.pipeline.costs.check(self.n_classes, -1)  # which no per-row costs fit
         if len(self.actions) != self.pipeline.n_actions:
             raise ValueError("the actions do not fit the costs")
+        self.fallback = -1 if parts.fallback is None else range(len(self.actions))[parts.fallback]
+        self.may_repair = type(self.scorer) is GivenProbabilities and self.scorer.n_columns > 1
         self.source_places = self.store_places(parts.source_places, self.scorer.n_columns)
         self.charge_places = self.store_places(parts.charge_places, self.pipeline.n_columns)
         self.n_scratch = self.scorer.width + self.scorer.n_values + self.scorer.n_codes
@@ -74,8 +78,10 @@ cdef class RowPredictor:
         return stored
 
     @cython.final
-    cdef Py_ssize_t solve(self, const double* row, double* proba, uint8_t* unseen) noexcept nogil:
-        """Fill `proba` and return 0, or without it return the action; minus the fault if any.
+    cdef Py_ssize_t solve(
+        self, const double* row, Output output, double* out, uint8_t* unseen
+    ) noexcept nogil:
+        """Return the action, or write probabilities or risks to `out`; minus the fault if any.
 
         `unseen` takes the row's flags, and may be NULL.
         """
@@ -87,14 +93,14 @@ cdef class RowPredictor:
                 return -<Py_ssize_t>NO_MEMORY
         if not unseen:
             unseen = <uint8_t*>(scratch + self.n_scratch - self.n_flag_words)
-        cdef Py_ssize_t result = self.solve_in(row, proba, unseen, scratch)
+        cdef Py_ssize_t result = self.solve_in(row, output, out, unseen, scratch)
         if scratch != stack:
             free(scratch)
         return result
 
     @cython.final
     cdef Py_ssize_t solve_in(
-        self, const double* row, double* proba, uint8_t* unseen, double* scores
+        self, const double* row, Output output, double* out, uint8_t* unseen, double* scores
     ) noexcept nogil:
         """The steps of `Prediction.run_tile`. `scores` is the start of the scratch memory."""
         cdef Py_ssize_t k, choice = 0, n_classes = self.n_classes
@@ -120,18 +126,25 @@ cdef class RowPredictor:
             fault = judge_scores(scores, 1, n_classes, self.scorer.squares_distances)
             if fault:
                 return -<Py_ssize_t>fault
-            if not self.pipeline.needs_posteriors(PROBA if proba else DECISIONS):
+            if not self.pipeline.needs_posteriors(output):
                 while scores[choice] - best < -tie:
                     choice += 1
                 return choice
-            normalise_row(scores, n_classes, best, tie, self.pipeline.may_forbid and not proba)
+            normalise_row(scores, n_classes, best, tie, self.pipeline.may_forbid and output >= RISKS)
         if self.pipeline.adjustment is not None:
             if not adjust(<const OneRow*>NULL, self.pipeline.adjustment, scores):
                 return -<Py_ssize_t>IMPOSSIBLE
-        if proba:
-            memcpy(proba, scores, n_classes * sizeof(double))
+        if output == PROBA:
+            memcpy(out, scores, n_classes * sizeof(double))
             return 0
-        return self.decide(row, scores, columns, risks, unseen + self.group_flag)
+        if output == DECISIONS and self.pipeline.takes_likeliest:
+            for k in range(1, n_classes):
+                choice = k if scores[k] > scores[choice] else choice
+            return choice
+        choice = self.decide(row, scores, columns, risks, unseen + self.group_flag)
+        if output == RISKS and choice >= 0:
+            memcpy(out, risks, self.pipeline.n_actions * sizeof(double))
+        return choice
 
     @cython.final
     cdef inline Py_ssize_t decide(
@@ -143,10 +156,6 @@ cdef class RowPredictor:
         uint8_t* has_new_group,
     ) noexcept nogil:
         cdef Py_ssize_t k, choice = 0
-        if self.pipeline.takes_likeliest:
-            for k in range(1, self.n_classes):
-                choice = k if proba[k] > proba[choice] else choice
-            return choice
         if self.pipeline.costs is None:
             weigh_zero_one(<const OneRow*>NULL, proba, self.n_classes, risks)
         else:
@@ -207,7 +216,7 @@ cdef class RowPredictor:
         return True
 
     @cython.final
-    cdef Py_ssize_t answer(self, object row, double* proba, bint has_warned) except -2:
+    cdef Py_ssize_t answer(self, object row, Output output, double* out, bint has_warned) except -2:
         """As `solve`, but -1 for every row that the batch path must see.
 
         With `has_warned`, that path has just answered this row, which is noted for its columns.
@@ -228,12 +237,21 @@ cdef class RowPredictor:
             flags[i] = 0
         if not self.read(row, values, <uint8_t*>flags):
             return -1
-        cdef Py_ssize_t result = self.solve(values, proba, <uint8_t*>flags)
+        cdef Py_ssize_t result = self.solve(values, output, out, <uint8_t*>flags)
+        if result < 0 and output == DECISIONS and not self.may_repair:
+            result = self.or_fallback(result)
         for i in range(n_words):
             any_flag |= flags[i]
         if any_flag and has_warned:
             self.note_warning(<uint8_t*>flags)
         return -1 if result < 0 or (any_flag and self.must_warn(<uint8_t*>flags)) else result
+
+    @cython.final
+    cdef inline Py_ssize_t or_fallback(self, Py_ssize_t result) noexcept nogil:
+        """The fallback in place of a fault in the row's values, if there is a fallback."""
+        if result >= 0 or self.fallback < 0 or result == -<Py_ssize_t>NO_MEMORY:
+            return result
+        return self.fallback
 
     @cython.final
     cdef int note_warning(self, const uint8_t* flags) except -1:
@@ -258,11 +276,11 @@ cdef class RowPredictor:
 
     def predict(self, row, /):
         """predict($self, row, /)\n--\n\nThe action of least risk for a 1-D array, list or tuple."""
-        cdef Py_ssize_t choice = self.answer(row, NULL, False)
+        cdef Py_ssize_t choice = self.answer(row, DECISIONS, NULL, False)
         if choice >= 0:
             return self.actions[choice]
         action = self._predict_as_batch(row)
-        self.answer(row, NULL, True)
+        self.answer(row, DECISIONS, NULL, True)
         return action
 
     def predict_proba(self, row, /, out=None):
@@ -276,11 +294,19 @@ cdef class RowPredictor:
             and cnp.PyArray_NDIM(result) == 1
             and cnp.PyArray_DIM(result, 0) == n_classes
             and result is not row
-            and self.answer(row, <double*>cnp.PyArray_DATA(result), False) == 0
+            and self.answer(row, PROBA, <double*>cnp.PyArray_DATA(result), False) == 0
         ):
             return result
         result = self._predict_proba_as_batch(row, out)
-        self.answer(row, NULL, True)
+        self.answer(row, DECISIONS, NULL, True)
+        return result
+
+    def _risks(self, row, /):
+        """The risk of each action, or None for a row that the batch path must see."""
+        cdef cnp.npy_intp n_actions = self.pipeline.n_actions
+        result = cnp.PyArray_EMPTY(1, &n_actions, cnp.NPY_DOUBLE, 0)
+        if self.answer(row, RISKS, <double*>cnp.PyArray_DATA(result), False) < 0:
+            return None
         return result
 
     def _addresses(self):
@@ -292,4 +318,5 @@ cdef Py_ssize_t decide_row(
 ) noexcept nogil:
     if not context or not row or length != (<RowPredictor>context).n_columns:
         return -<Py_ssize_t>WRONG_LENGTH
-    return (<RowPredictor>context).solve(row, NULL, NULL)
+    cdef Py_ssize_t result = (<RowPredictor>context).solve(row, DECISIONS, NULL, NULL)
+    return (<RowPredictor>context).or_fallback(result)
