@@ -88,7 +88,7 @@ def test_only_the_bad_rows_get_it(logits, tmp_path):
 def test_a_large_batch_on_threads_and_in_dask():
     clean, X, _ = payments(100_000)
     strict = Policy(SOURCE, COST).fit(clean)
-    expected = np.where((X == clean).all(axis=1), strict.predict(clean), "review")
+    expected = np.where((clean == X).all(axis=1), strict.predict(clean), "review")
     policy = Policy(SOURCE, COST, fallback="review").fit(X)
     with minrisk.num_threads(3):
         assert_array_equal(policy.predict(X), expected)
@@ -180,7 +180,7 @@ def test_such_rows_use_up_a_limit(weight):
 
 def test_allocate_gives_the_other_rows_what_is_left():
     clean, X, _ = payments(500)
-    is_good = (X == clean).all(axis=1).to_numpy()
+    is_good = (clean == X).all(axis=1).to_numpy()
     policy = Policy(SOURCE, COST, fallback="review").fit(X)
     expected = policy.allocate(X[is_good], {"review": 40 - int((~is_good).sum())})
     decisions = policy.allocate(X, {"review": 40})
@@ -220,9 +220,9 @@ def test_mistakes_stay_errors():
             policy.predict(rows)
         with pytest.raises(ValueError, match=message):
             policy.compile().predict(rows.iloc[1].to_dict())
-    with pytest.raises(ValueError, match="of the rows would get the fallback.*between 0 and 1"):
+    with pytest.raises(ValueError, match=r"of the rows would get the fallback.*between 0 and 1"):
         Policy(SOURCE, COST, fallback="review").fit(clean * 100)
-    with pytest.raises(ValueError, match="fallback.*'hold'"):
+    with pytest.raises(ValueError, match=r"fallback.*'hold'"):
         Policy(SOURCE, COST, fallback="hold").fit(clean)
     with pytest.raises(ValueError, match="forbids"):
         Policy(SOURCE, COST, limits=[Limit("review", 0)], fallback="review").fit(clean)

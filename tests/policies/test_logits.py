@@ -55,7 +55,7 @@ def test_several_columns_go_through_a_softmax(source):
     assert_allclose(policy.predict_proba(X), expected, atol=1e-15)
     predictor = policy.compile()
     assert_allclose([predictor.predict_proba(row[policy.columns_]) for row in X], expected)
-    with pytest.raises(ValueError, match="inf in row 1, column 1.*rule its class out"):
+    with pytest.raises(ValueError, match=r"inf in row 1, column 1.*rule its class out"):
         policy.predict([[0, 0, 0], [0, np.inf, 0]])
 
 
@@ -92,7 +92,7 @@ def test_columns_that_are_no_logits_are_refused():
         Policy(SOURCE, logits=True, calibration=None).fit(table(scores))
     with pytest.raises(ValueError, match="ranks backwards"):
         Policy(SOURCE, COST, logits=True).fit(table(-z), y)
-    with pytest.raises(ValueError, match="NaN.* in row 1, column 'score'"):
+    with pytest.raises(ValueError, match=r"NaN.* in row 1, column 'score'"):
         Policy(SOURCE, logits=True).fit(table([0, np.nan]))
     with pytest.raises(ValueError, match="this source is a classifier"):
         Policy(minrisk.LDA().fit(table(z), y), logits=True).fit(table(z))

@@ -78,7 +78,7 @@ class Predictor(RowPredictor):
         [0.75, 0.25]
         """
         row = self._in_order(row)
-        risks = self._unpriced._risks(row)  # noqa: SLF001
+        risks = self._unpriced._risks(row)
         return self._model.predict_risk(self._as_batch(row))[0] if risks is None else risks
 
     @property

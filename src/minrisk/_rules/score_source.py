@@ -49,7 +49,7 @@ class ScoreSource(ColumnSource):
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         if fault.fault != Fault.BAD_CELL:
             raise ValueError(
-                f"row {fault.row} of X is impossible: each class has a score of -inf or a prior of 0"
+                f"row {fault.row} of X is impossible: each class scores -inf or has a prior of 0"
             )
         cell = given.table.first_cell(self._are_bad, fault.row)
         assert cell is not None
