@@ -30,6 +30,7 @@ from ._limits.limit import ClassLimit as ClassLimit
 from ._limits.limit import Limit as Limit
 from ._limits.limit import Parity as Parity
 from ._limits.shadow_prices import shadow_prices as shadow_prices
+from ._loading import load as load
 from ._measuring.plan import plan_measurements as plan_measurements
 from ._measuring.sequential import sequential_test as sequential_test
 from ._models.base.rule_risk import Estimate as Estimate
@@ -45,8 +46,8 @@ from ._models.naive_bayes import NaiveBayes as NaiveBayes
 from ._models.risk_scorer import make_scorer as make_scorer
 from ._models.tree_augmented.model import TreeAugmentedBayes as TreeAugmentedBayes
 from ._models.wrapper import MinRiskClassifier as MinRiskClassifier
+from ._monitor.monitor import Monitor as Monitor
 from ._policy.headroom import headroom as headroom
-from ._policy.loading import load as load
 from ._policy.policy import Policy as Policy
 from ._reports.boundaries import decision_boundaries as decision_boundaries
 from ._reports.explanations import explain as explain

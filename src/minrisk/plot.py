@@ -3,6 +3,7 @@
 from ._plot.cost_curve import cost_curve
 from ._plot.decision_curve import decision_curve
 from ._plot.frontier import frontier
+from ._plot.monitor import monitor
 from ._plot.posterior import posterior
 from ._plot.regions import regions
 from ._plot.reliability import reliability
@@ -13,6 +14,7 @@ __all__ = [
     "cost_curve",
     "decision_curve",
     "frontier",
+    "monitor",
     "posterior",
     "regions",
     "reliability",

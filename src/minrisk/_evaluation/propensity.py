@@ -74,6 +74,25 @@ def read_partial_target(
     weight 0 is absent. `repeats` and the codes in `clusters` say how far luck can move the number
     of labels.
     """
+    labelling = read_labelling(y, propensity, weights, n_rows, name, repeats, clusters)
+    n_rows = len(labelling.is_seen)
+    totals = np.ones(n_rows) if weights is None else weights
+    has_rows = (totals > 0) if repeats is None else (totals > 0) & (repeats > 0)
+    if has_rows.any() and not labelling.is_seen.any():
+        raise ValueError(f"{name} has no label in any row, so nothing can be learned from it")
+    return read_target(y, totals * labelling.factors(), n_rows, name), labelling
+
+
+def read_labelling(
+    y: Any,
+    propensity: Any,
+    weights: Floats | None,
+    n_rows: int | None,
+    name: str = "y",
+    repeats: Floats | None = None,
+    clusters: Array | None = None,
+) -> Labelling:
+    """Which rows have a label, checked against their chances. It may be that none has."""
     codes = read_vector(y, name).factorized()[0]
     n_rows = len(codes) if n_rows is None else n_rows
     check_length(name, len(codes), n_rows)
@@ -82,10 +101,7 @@ def read_partial_target(
     counts = (totals > 0) * (1.0 if repeats is None else repeats)
     _check_certain_rows(labelling, counts > 0, name)
     _check_number_of_labels(labelling, counts, clusters, name)
-    labelling = labelling._replace(is_seen=labelling.is_seen & (counts > 0))
-    if counts.any() and not labelling.is_seen.any():
-        raise ValueError(f"{name} has no label in any row, so nothing can be learned from it")
-    return read_target(y, totals * labelling.factors(), n_rows, name), labelling
+    return labelling._replace(is_seen=labelling.is_seen & (counts > 0))
 
 
 def _read_propensity(given: Any, n_rows: int) -> Floats:

@@ -11,7 +11,7 @@ MOVED = {
     "minrisk._decision.allocation": "minrisk._limits.allocation",
     "minrisk._decision.expressions": "minrisk._costs.expressions",
     "minrisk._decision.shadow_prices": "minrisk._limits.shadow_prices",
-    "minrisk._models.loading": "minrisk._policy.loading",
+    "minrisk._models.loading": "minrisk._loading",
     "minrisk._reports.evaluate": "minrisk._evaluation.evaluate",
 }
 

@@ -1,0 +1,1 @@
+"""Watching a rule after launch: its sums by period, and the alarms that they raise."""

@@ -1,0 +1,269 @@
+"""From a batch of rows to its sums, when it is decided and when its labels are in."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .._costs.table import CostTable
+from .._evaluation.propensity import Labelling, read_labelling
+from .._inputs.labels import positions_of, read_target, renumber
+from .._inputs.picking import Picker
+from .._kernels import prediction
+from .._kernels.types import Array, Floats
+from .._limits.counting import MOST_GROUPS
+from .._limits.limit import AnyLimit, ClassLimit, Parity, class_of, groups_of, place_limit, sizes_of
+from .._policy.policy import Policy
+from .._rules.decider import Decider
+from .._rules.run import read_source, run
+from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
+
+Rows = Array | slice
+FEW_ACTIONS = 8  # up to here, a pass for each action is faster than one that counts them all
+
+
+class LimitRows(NamedTuple):
+    """A limit, and what it reads in each row. `codes` are positions in `groups`, or -1."""
+
+    limit: AnyLimit
+    is_counted: Array  # for each action
+    true_class: int | None
+    sizes: Floats | None
+    codes: Array | None
+    groups: tuple[Any, ...]
+
+    def take(self, rows: Rows) -> LimitRows:
+        sizes, codes = (None if part is None else part[rows] for part in (self.sizes, self.codes))
+        return self._replace(sizes=sizes, codes=codes)
+
+
+class Decided(NamedTuple):
+    """Rows with the rule's decisions, as positions, and the expected cost of each."""
+
+    choices: Array
+    promises: Floats
+    costs: CostTable
+    limits: dict[int, LimitRows]  # by their position in the policy
+    buckets: Array | None = None
+
+    def take(self, rows: Rows) -> Decided:
+        if isinstance(rows, slice):
+            return self
+        return Decided(
+            self.choices[rows],
+            self.promises[rows],
+            self.costs.take(rows),
+            {i: limit.take(rows) for i, limit in self.limits.items()},
+            None if self.buckets is None else self.buckets[rows],
+        )
+
+
+class Outcomes(NamedTuple):
+    """The probabilities and the true classes of some rows. `truth` is 0 where there is no label."""
+
+    proba: Floats
+    truth: Array
+    labelling: Labelling
+
+    def take(self, rows: Rows) -> Outcomes:
+        return Outcomes(self.proba[rows], self.truth[rows], self.labelling.take(rows))
+
+
+def limits_of(model: Decider) -> tuple[AnyLimit, ...]:
+    return model._require_fit().limits if isinstance(model, Policy) else ()  # noqa: SLF001
+
+
+def needs_labels(limit: AnyLimit) -> bool:
+    return class_of(limit) is not None
+
+
+def decide_rows(model: Decider, X: Any, with_proba: bool) -> tuple[Decided, Floats | None]:
+    """Run the model on `X`. With its probabilities come the limits that need labels."""
+    rule = model._rule_for(X)  # noqa: SLF001
+    unpriced = model._unpriced_rule_for(X) if isinstance(model, Policy) else rule  # noqa: SLF001
+    X = rule.inputs.read(X)
+    given = read_source(rule, X)
+    choices = run(rule, X, prediction.DECISIONS, given=given, positions=True)
+    risks = run(unpriced, X, prediction.RISKS, given=given)
+    promises = risks.ravel().take(choices + np.arange(0, risks.size, len(rule.actions)))
+    costs, limits = unpriced.costs, {}
+    watched = {i: x for i, x in enumerate(limits_of(model)) if needs_labels(x) == with_proba}
+    if watched:
+        picker = rule.inputs.picker(X)
+        limits = {i: _read_limit(limit, costs, picker) for i, limit in watched.items()}
+    if not with_proba:
+        bare = CostTable(costs.classes, costs.actions)
+        return Decided(choices, promises, bare, limits), None
+    if costs.columns:
+        costs = costs.bind(rule.inputs.picker(X))
+    return Decided(choices, promises, costs, limits), run(
+        unpriced, X, prediction.PROBA, given=given
+    )
+
+
+def _read_limit(limit: AnyLimit, costs: CostTable, X: Picker) -> LimitRows:
+    actions, true_class = place_limit(limit, costs)
+    is_counted = np.zeros(len(costs.actions), bool)
+    is_counted[list(actions)] = True
+    if limit.per is None:
+        return LimitRows(limit, is_counted, true_class, sizes_of(limit, X), None, WHOLE)
+    codes, levels = groups_of(X, X.find(limit.per))
+    if len(levels) > MOST_GROUPS:
+        raise ValueError(f"{limit!r} has {len(levels):,} groups, where the most is {MOST_GROUPS:,}")
+    groups = tuple(levels.tolist())
+    if levels.dtype.kind == "f":
+        keys, places = np.unique([_group_key(group) for group in groups], return_inverse=True)
+        codes, groups = np.append(places, -1).take(codes), tuple(map(_group_key, keys.tolist()))
+    return LimitRows(limit, is_counted, true_class, sizes_of(limit, X), codes, groups)
+
+
+def _group_key(group: Any) -> Any:
+    """A group is the same whether it comes as an integer, a float32 or a float64."""
+    if not isinstance(group, float):
+        return group
+    return int(group) if group.is_integer() else float(str(np.float32(group)))
+
+
+def allowed_shares(limit: AnyLimit, groups: tuple[Any, ...]) -> Floats:
+    """What the limit allows in each group, which is everything in one that it does not list."""
+    share = limit.within if isinstance(limit, Parity) else limit.share
+    if not isinstance(share, Mapping):
+        return np.full(len(groups), share)
+    listed = {_group_key(group): value for group, value in share.items()}
+    return np.array([listed.get(group, 1.0) for group in groups])
+
+
+def read_outcomes(y: Any, propensity: Any, proba: Floats, rows: Decided) -> Outcomes:
+    n_rows = len(proba)
+    if propensity is None:
+        target = read_target(y, None, n_rows)
+        labelling = Labelling(np.ones(n_rows), np.ones(n_rows, bool))
+    else:
+        labelling = read_labelling(y, propensity, None, n_rows, clusters=rows.buckets)
+        if not labelling.is_seen.any():  # in a small batch, which must count like any other
+            return Outcomes(proba, np.zeros(n_rows, np.intp), labelling)
+        target = read_target(y, labelling.factors(), n_rows)
+    places = positions_of(target.classes.tolist(), rows.costs.classes.tolist(), "y", "classes")
+    return Outcomes(proba, renumber(target.codes, places), labelling)
+
+
+def recorded_figures(rows: Decided, caps: tuple[float, float]) -> Figures:
+    """The figures that need no labels. For drift, promises are held between `caps`."""
+    n_actions, has_buckets = len(rows.costs.actions), rows.buckets is not None
+    counts = _count(rows.choices, n_actions, rows.buckets)
+    totals = counts.sum(axis=0, keepdims=True)
+    figures = {
+        "actions": of_counts(tuple(range(n_actions)), counts, totals, has_buckets),
+        "promise": _capped_promises(rows, caps, totals[0]),
+    }
+    for i, watched in rows.limits.items():
+        if watched.sizes is not None:
+            terms = Terms(watched.sizes * watched.is_counted.take(rows.choices), watched.sizes)
+            sums = add_up(terms, rows.buckets, watched.codes, watched.groups)
+        else:
+            table = counts[None]
+            if watched.codes is not None:
+                cells = (watched.codes + 1) * n_actions + rows.choices
+                table = _count(cells, (len(watched.groups) + 1) * n_actions, rows.buckets)
+                table = table.reshape(-1, *counts.shape)[1:]
+            hits = table[:, watched.is_counted].sum(axis=1)
+            sums = of_counts(watched.groups, hits, table.sum(axis=1), has_buckets)
+        figures[f"limit {i}"] = sums
+        if isinstance(watched.limit, Parity):
+            figures[f"rest {i}"] = sums.complement()
+    return figures
+
+
+def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
+    """How many rows have each code, as (codes, buckets), or (codes, 1) without buckets."""
+    if buckets is None:
+        return np.bincount(codes, minlength=n_codes)[:, None]
+    counts = np.bincount(codes * N_BUCKETS + buckets, minlength=n_codes * N_BUCKETS)
+    return counts.reshape(n_codes, N_BUCKETS)
+
+
+def _capped_promises(rows: Decided, caps: tuple[float, float], bucket_sizes: Array) -> Sums:
+    """The promises as shares of the way from the low cap to the high one."""
+    low, high = caps
+    shares = (rows.promises.clip(low, high) - low) / (high - low)
+    total, n_rows = shares.sum(), len(shares)
+    moments = Moments(
+        top=total,
+        bottom=n_rows,
+        top_squares=np.einsum("i,i", shares, shares),
+        products=total,
+        bottom_squares=n_rows,
+        downside=0,
+        shown_top=rows.promises.sum(),
+        shown_bottom=n_rows,
+    )
+    buckets = None
+    if rows.buckets is not None:
+        buckets = np.array([[np.bincount(rows.buckets, shares, N_BUCKETS)], [bucket_sizes]])
+    return Sums(WHOLE, np.array(moments)[:, None], buckets)
+
+
+def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Figures:
+    """The figures that need labels."""
+    labelling = outcomes.labelling
+    paid = rows.costs.incurred(outcomes.truth, rows.choices)
+    is_forbidden = labelling.is_seen & np.isinf(paid)
+    realised = np.where(is_forbidden | ~labelling.is_seen, rows.promises, paid)
+    figures = {
+        "labels": add_up(Terms(labelling.is_seen), rows.buckets),
+        "unknowable": add_up(Terms(labelling.propensity == 0), rows.buckets),
+        "forbidden": add_up(Terms(is_forbidden), rows.buckets),
+        "excess": add_up(_excess_terms(rows, outcomes, realised, tolerance), rows.buckets),
+    }
+    for i, watched in rows.limits.items():
+        is_hit = watched.is_counted.take(rows.choices)
+        sides = {f"limit {i}": is_hit}
+        if isinstance(watched.limit, Parity):
+            sides[f"rest {i}"] = ~is_hit
+        for name, hits in sides.items():
+            terms = _limit_terms(watched, hits, outcomes, tolerance)
+            figures[name] = add_up(terms, rows.buckets, watched.codes, watched.groups)
+    return figures
+
+
+def _odds_of_no_label(labelling: Labelling) -> Floats:
+    """The variance of seen / propensity, or 0 where a label was impossible and luck has no part."""
+    return np.asarray(1 / np.where(labelling.propensity > 0, labelling.propensity, 1) - 1)
+
+
+def _excess_terms(rows: Decided, outcomes: Outcomes, realised: Floats, tolerance: float) -> Terms:
+    """The realised cost less the promised one, over the promised one."""
+    promises, labelling = rows.promises, outcomes.labelling
+    slack = tolerance * np.abs(promises)
+    best_saving, downside = np.zeros((2, len(promises)))
+    for k in range(len(rows.costs.classes)):
+        paid = rows.costs.incurred(np.full(len(promises), k), rows.choices)
+        saving = np.maximum(promises - paid, 0)
+        downside += outcomes.proba[:, k] * (saving + slack) ** 2
+        best_saving = np.maximum(best_saving, saving)
+    # Where few labels come, the model may be wrong for long without showing it.
+    downside += best_saving**2 * _odds_of_no_label(labelling)
+    excess = labelling.terms(np.zeros(len(promises)), realised - promises)
+    least = np.where(labelling.propensity > 0, excess, -best_saving)
+    return Terms(least, promises, downside, shown_top=excess)
+
+
+def _limit_terms(watched: LimitRows, is_hit: Array, outcomes: Outcomes, tolerance: float) -> Terms:
+    """The terms of a limit that counts one true class. `is_hit` marks the rows with its action."""
+    limit, labelling = watched.limit, outcomes.labelling
+    sizes = np.ones(len(is_hit)) if watched.sizes is None else watched.sizes.astype(np.float64)
+    expected = outcomes.proba[:, watched.true_class]
+    member = labelling.terms(expected, np.asarray(outcomes.truth == watched.true_class, float))
+    # Being of the class raises the share in a row with the action, and lowers it in any other.
+    least = np.where(labelling.propensity > 0, member, ~is_hit)
+    worst_surprise = sizes * np.where(is_hit, expected, 1 - expected)
+    downside = worst_surprise**2 * _odds_of_no_label(labelling)
+    hits = sizes * is_hit
+    if isinstance(limit, ClassLimit):
+        return Terms(hits * least, hits, downside * is_hit, hits * member)
+    if not isinstance(limit, Parity):  # whose levels are not known beforehand
+        levels = np.append(allowed_shares(limit, watched.groups) * (1 + tolerance), 1).clip(0, 1)
+        downside *= (is_hit - levels[0 if watched.codes is None else watched.codes]) ** 2
+    return Terms(hits * least, sizes * least, downside, hits * member, sizes * member)
