@@ -107,9 +107,9 @@ def more_in_the_west(X):
 @pytest.mark.parametrize(
     ("limit", "words"),
     [
-        (Limit("review", 0.1), ""),
+        (Limit("block", 0.01), ""),
         (Limit(["review", "block"], 0.4, weight="amount"), ""),
-        (Limit("review", {"east": 0.1, "north": 1, "west": 0.05}, per="region"), "group 'west'"),
+        (Limit("block", {"east": 0.1, "north": 1, "west": 0.01}, per="region"), "group 'west'"),
         (Limit("block", 0.01, among="legit"), ""),
         (Limit("block", 0.01, among="legit", per="region"), "group 'west'"),
         (ClassLimit("fraud", 0.05, among="approve"), ""),
