@@ -34,5 +34,8 @@ class ImportedTrees:
     def time_one_row(self, source):
         self.predictor.predict(self.row)
 
+    def time_explain(self, source):
+        minrisk.explain(self.model, self.X[: 48 if source == "random forest" else 2000])
+
     def time_import(self, source):
         minrisk.import_model(self.source)

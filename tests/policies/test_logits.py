@@ -66,6 +66,10 @@ def test_scorecard_points_run_either_way(offset, factor, tmp_path):
     policy = Policy(SOURCE, COST, logits=True, calibration="logistic").fit(points, y)
     plain = Policy(SOURCE, COST, calibration="logistic").fit(table(expit(z)), y)
     expected = plain.predict_proba(table(expit(new)))
+    shown = policy.calibration_
+    logits = (new_points.score - shown.centres["bad"]) * shown.scale
+    shift = shown.intercepts["bad"] - shown.intercepts["good"]
+    assert_allclose(expit(shown.slopes["bad"] * logits + shift), expected[:, 0], rtol=1e-4)
     policy.save(tmp_path / "policy")
     twins = minrisk.load(tmp_path / "policy"), pickle.loads(pickle.dumps(policy))
     for twin in (policy, *twins, policy.reprice(points, limits=[Limit("refer", 0.01)])):

@@ -212,6 +212,16 @@ def test_the_shares_of_several_classes_add_up_to_the_calibrated_log_odds(objecti
     assert np.ptp(logit(policy.predict_proba(new)[:, 1]) - shares.sum(axis=1)) < 1e-6
 
 
+def test_a_row_that_gets_the_fallback_has_no_reasons():
+    X, y = boosters.numbers(holes=False)
+    source = ensemble.GradientBoostingClassifier(n_estimators=5).fit(X, y)
+    policy, rows = Policy(source, fallback=0).fit(X), np.vstack([[np.nan, 0, 0, 0], X])
+    expected = reasons(import_model(source), X, toward=1).tolist()
+    assert reasons(policy, rows, toward=1).tolist() == [[None] * 3, *expected]
+    assert np.isnan(explain(policy, rows)[0]).all() and np.isnan(explain(policy, rows[:1])).all()
+    assert_array_equal(explain(policy, rows)[1:], explain(import_model(source), X))
+
+
 def test_what_cannot_be_explained_is_refused():
     X, y = boosters.numbers(holes=False)
     source = ensemble.GradientBoostingClassifier(n_estimators=2).fit(X, y)

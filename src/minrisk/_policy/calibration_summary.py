@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from .._display import Printable, Sheet
-from .._kernels.types import Array, Floats
+from .._kernels.types import Floats
+from .._rules.score_source import ScoreSource
+from .._rules.sources import Source
 from .._steps import Calibration, Logistic
 
 
@@ -21,6 +23,8 @@ class CalibrationSummary(Printable):
             slope × log(max(p, floor)) + intercept.
         x, y: The corners of the rising line from the source's probability of the second class to
             the calibrated one.
+        centres, scale: Only with `logits`. A class's score becomes a logit as (score - centre) ×
+            scale, and the softmax of those is what is calibrated.
     """
 
     method: Literal["logistic", "isotonic"]
@@ -30,9 +34,20 @@ class CalibrationSummary(Printable):
     floors: dict[Any, float] | None = None
     x: Floats | None = None
     y: Floats | None = None
+    centres: dict[Any, float] | None = None
+    scale: float | None = None
 
     def describe(self) -> str:
-        """The calibration as a sentence."""
+        """The calibration in words."""
+        if self.centres is None:
+            return self._describe_method()
+        centres = ", ".join(f"{centre:.6g} for {label!r}" for label, centre in self.centres.items())
+        return (
+            f"The scores are centred on {centres}, and multiplied by {self.scale:.4g} to give "
+            f"logits. {self._describe_method()}"
+        )
+
+    def _describe_method(self) -> str:
         if self.slopes is None or self.intercepts is None:
             assert self.x is not None and self.y is not None
             return (
@@ -58,8 +73,17 @@ class CalibrationSummary(Printable):
         return [self.describe(), Sheet("The calibration", ["class", "slope", "intercept"], rows)]
 
 
-def summary_of(calibration: Calibration, classes: Array) -> CalibrationSummary:
-    labels = classes.tolist()
+def summary_of(calibration: Calibration, source: Source) -> CalibrationSummary:
+    labels = source.classes.tolist()
+    summary = _of_method(calibration, labels)
+    if not isinstance(source, ScoreSource):
+        return summary
+    scored = [k for k, place in zip(labels, source.places, strict=True) if place is not None]
+    centres = dict(zip(scored, source.units.centres.tolist(), strict=True))
+    return replace(summary, centres=centres, scale=float(source.units.scale))
+
+
+def _of_method(calibration: Calibration, labels: list[Any]) -> CalibrationSummary:
     if not isinstance(calibration, Logistic):
         x, y = calibration.x.copy(), calibration.y.copy()
         return CalibrationSummary(method="isotonic", classes=labels, x=x, y=y)

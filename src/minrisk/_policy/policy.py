@@ -349,7 +349,7 @@ class Policy(Decider):
     def calibration_(self) -> CalibrationSummary | None:
         """The calibration that was fitted, or None. It prints, and has its `method` and numbers."""
         fitted = self._require_fit()
-        return fitted.calibration and summary_of(fitted.calibration, fitted.source.classes)
+        return fitted.calibration and summary_of(fitted.calibration, fitted.source)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name. The policy then needs a new fit.

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from .._formula import Questions, Trees
 from .._inputs.table import Table
+from .._kernels.prediction import PROBA
 from .._kernels.shapley import TreeShap
-from .._kernels.types import Floats
+from .._kernels.types import Array, Floats
 from .._models.base.abilities import Additive
 from .._models.base.model import Model
 from .._models.base.view import view_of
@@ -18,7 +20,9 @@ from .._models.imported import ImportedModel
 from .._rules.decider import Decider, describe, posterior_rule_of, source_estimator
 from .._rules.formula_source import FormulaSource
 from .._rules.imported_source import ImportedSource
+from .._rules.inputs import Inputs
 from .._rules.rule import Rule
+from .._rules.run import refused_rows
 from ..reference import _evidence
 from .credit import credits
 
@@ -44,9 +48,20 @@ class Evidence(ABC):
         inputs = self.rule.inputs
         return self.source.read_table(inputs.for_source(inputs.read(X)))
 
+    def numbers(self, table: Table) -> tuple[Floats, Array]:
+        """The rows as the formula reads them, and whether each row of the table is among them.
+
+        One that the source refuses is an error, unless a policy has a fallback for it.
+        """
+        is_kept = np.ones(table.n_rows, bool)
+        if self.rule.fallback is not None:
+            on_table = replace(self.rule, inputs=Inputs())
+            is_kept = ~refused_rows(on_table, table, self.source.rows_of(table), PROBA)
+        return self.source.numbers(table if is_kept.all() else table.take(is_kept)), is_kept
+
     @abstractmethod
     def parts(self, rows: Floats) -> Floats:
-        """(rows, columns, classes), for rows that the source's `numbers` has read."""
+        """(rows, columns, classes), for rows that `numbers` gave."""
 
     def log_proba(self, sums: Floats) -> Floats:
         """The source's log-posterior for rows with these sums."""

@@ -36,7 +36,7 @@ def explain(model: Any, X: Any) -> Floats:
         model: A fitted `NaiveBayes`, `TreeAugmentedBayes` or `BoostedBayes`, imported trees, or a
             wrapper or policy on one. The columns are that model's, which come first in a policy's
             `columns_`.
-        X: The rows.
+        X: The rows. One that the model refuses has NaN, if a policy has a `fallback` for it.
 
     >>> model = minrisk.NaiveBayes(alpha=0).fit([["a"], ["a"], ["a"], ["b"]], [0, 0, 1, 1])
     >>> np.exp(minrisk.explain(model, [["a"]])).tolist()
@@ -46,10 +46,15 @@ def explain(model: Any, X: Any) -> Floats:
     calibration = evidence.rule.calibration
     if calibration is not None:
         _check_is_additive(evidence, calibration)
-    parts = evidence.parts(evidence.source.numbers(evidence.read(X)))
-    if not isinstance(calibration, Logistic):
+    numbers, is_kept = evidence.numbers(evidence.read(X))
+    parts = evidence.parts(numbers)
+    if isinstance(calibration, Logistic):
+        parts *= _calibrated_scales(evidence, parts, calibration)[:, None, None]
+    if is_kept.all():
         return parts
-    return np.asarray(parts * _calibrated_scales(evidence, parts, calibration)[:, None, None])
+    padded = np.full((len(is_kept), *parts.shape[1:]), np.nan)
+    padded[is_kept] = parts
+    return padded
 
 
 def _check_is_additive(evidence: Evidence, calibration: Calibration) -> None:

@@ -32,7 +32,7 @@ def reasons(model: Any, X: Any, *, toward: Any, top: int = 3) -> Array:
 
     Args:
         model: A model that `explain` takes, or a wrapper or policy on one, with any calibration.
-        X: The rows.
+        X: The rows. One that the model refuses has no reasons, if a policy has a `fallback` for it.
         toward: The class to give reasons for, such as "fraud".
         top: The most reasons for one row.
 
@@ -49,16 +49,17 @@ def reasons(model: Any, X: Any, *, toward: Any, top: int = 3) -> Array:
 
 def reasons_in(evidence: Evidence, table: Table, k: int, top: int) -> Array:
     """The same for rows that `evidence` has read, toward the class at position `k`."""
-    rows = evidence.source.numbers(table)
+    rows, is_kept = evidence.numbers(table)
+    positions = np.flatnonzero(is_kept)
     names = np.fromiter([*_column_names(evidence, table), None], object)
-    found = np.full((len(rows), top), None, object)
+    found = np.full((table.n_rows, top), None, object)
     step = CHUNK_NUMBERS // (table.n_columns * len(evidence.start)) + 1
     for start in range(0, len(rows), step):
         chunk = slice(start, start + step)
         favour = _favour(evidence, evidence.parts(rows[chunk]), k)
         best = np.argsort(-favour, axis=1, kind="stable")[:, :top]
         is_reason = np.take_along_axis(favour, best, axis=1) > LEAST_FAVOUR
-        found[chunk, : best.shape[1]] = names[np.where(is_reason, best, -1)]
+        found[positions[chunk], : best.shape[1]] = names[np.where(is_reason, best, -1)]
     return found
 
 
