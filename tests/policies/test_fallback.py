@@ -212,6 +212,13 @@ def test_evaluate_charges_the_fallback():
     assert_allclose(report.limits, [(decisions == "review").mean()])
 
 
+def test_the_frontier_counts_the_fallback():
+    _, X, y = payments()
+    policy = Policy(SOURCE, COST, limits=[Limit("review", 0.1)], fallback="review").fit(X)
+    expected = policy.reprice(X, y, limits=[Limit("review", 0.05)]).evaluate(X, y).risk
+    assert_allclose(policy.frontier(X, y, 0, [0.05]).risk, expected)
+
+
 def test_mistakes_stay_errors():
     clean, X, _ = payments(200)
     policy = Policy(SOURCE, COST, fallback="review").fit(X)

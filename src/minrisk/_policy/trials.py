@@ -20,7 +20,7 @@ from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit
 from .._rules.decider import Decider, judged_rule_of, posterior_rule_of
 from .._rules.evaluating import column_or_values, read_labelled_rows, trained_columns
-from .._rules.run import read_source, run
+from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import ScoredSource
 from .fitted import FittedPolicy
 from .learning import Outcomes, repriced
@@ -86,6 +86,9 @@ class Trials:
         self._observed, placed = read_labelled_rows(self.rule, y, given.rows.n_rows, by_row)
         self.proba = run(self.rule.unpriced, self.X, PROBA, given=given)
         self.taken = run(self.rule.priced, self.X, DECISIONS, given=given, positions=True)
+        self._is_unscored = None
+        if self.rule.priced.fallback is not None:
+            self._is_unscored = refused_rows(self.rule.unpriced, self.X, given, PROBA)
         self.kept, costs = placed.kept(), self._bound(self.rule.unpriced.costs)
         self.rows = judged_rows(self._observed, placed, costs, self.taken, None, self.proba)
 
@@ -110,7 +113,7 @@ class Trials:
 
     def decide(self, cost: Cost) -> Array:
         """The position of each row's action under another cost, within any limits."""
-        if self.limits:
+        if self.limits or self._is_unscored is not None:
             return self.reprice(cost=cost).taken
         return Proba(Table(self.proba), self._laid_out(cost)).choices()
 
@@ -132,7 +135,7 @@ class Trials:
         fitted, proba = self.fit.fitted, self.proba
         if fitted.shift is not None:
             proba = run(replace(fitted, shift=None).unpriced, self.X, PROBA)
-        return ScoredSource(fitted.source.classes, proba)
+        return ScoredSource(fitted.source.classes, proba, self._is_unscored)
 
     @cached_property
     def _picker(self) -> Picker:

@@ -147,17 +147,26 @@ class ColumnSource(Source):
 
 @dataclass(frozen=True, eq=False)
 class ScoredSource(Source):
-    """What another source gave for one `X`, for many rules on those same rows."""
+    """The probabilities of particular rows, which are already known to be valid.
 
-    classes: Array
-    proba: Floats
+    `refused` flags those of the rows that their source refused, if the rule has a fallback.
+    """
+
+    def __init__(self, classes: Array, proba: Floats, refused: Array | None = None) -> None:
+        self.classes, self._table, self._refused = classes, Table(proba), refused
 
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
-        return _proba_rows(Table(self.proba), len(self.classes))
+        return self.rows_of(self._table)._replace(refused=self._refused)
+
+    def rows_of(self, table: Table) -> SourceRows:
+        return _proba_rows(table, len(self.classes))
+
+    def refuses(self, table: Table) -> Array:
+        return np.zeros(table.n_rows, bool)
 
     def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
         _check_is_bad_cell(fault)
-        return _proba_rows(repair_rounding(given.table, False), len(self.classes))
+        return self.rows_of(repair_rounding(given.table, False))
 
 
 class ClassifierSource(Source):
