@@ -147,16 +147,17 @@ class ColumnSource(Source):
 
 @dataclass(frozen=True, eq=False)
 class ScoredSource(Source):
-    """The probabilities of particular rows, which are already known to be valid.
+    """What another source gave for one `X`, for many rules on those same rows.
 
-    `refused` flags those of the rows that their source refused, if the rule has a fallback.
+    `refused` flags the rows that it refused, if the rule has a fallback.
     """
 
-    def __init__(self, classes: Array, proba: Floats, refused: Array | None = None) -> None:
-        self.classes, self._table, self._refused = classes, Table(proba), refused
+    classes: Array
+    proba: Floats
+    refused: Array | None = None
 
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
-        return self.rows_of(self._table)._replace(refused=self._refused)
+        return self.rows_of(Table(self.proba))._replace(refused=self.refused)
 
     def rows_of(self, table: Table) -> SourceRows:
         return _proba_rows(table, len(self.classes))
