@@ -12,6 +12,8 @@ from system import from_conda_forge
 
 SCRIPTS = "Scripts" if os.name == "nt" else "bin"
 NO_COMPILING = "--only-binary=:all:"
+# pytest has a process on every core, so idle threads that spin would take time from the others.
+NO_SPINNING = {"OPENBLAS_NUM_THREADS": "1", "OMP_WAIT_POLICY": "PASSIVE"}
 
 
 @cache
@@ -62,4 +64,4 @@ class Environment:
         origin = "import importlib.util as u; print(u.find_spec('minrisk').origin)"
         found = Path(self.run("-c", origin, capture=True).strip())
         require(found.is_relative_to(self.folder), f"minrisk would come from {found}")
-        self.run("-m", "pytest", "-q", *arguments, **variables)
+        self.run("-m", "pytest", "-q", *arguments, **NO_SPINNING, **variables)
