@@ -7,6 +7,7 @@ import minrisk.plot as _plot_extra
 from . import reference as reference
 from ._costs.cost import Cost as Cost
 from ._costs.expressions import col as col
+from ._costs.expressions import where as where
 from ._decision.bands import thresholds as thresholds
 from ._decision.counting import count as count
 from ._decision.decisions import conditional_risk as conditional_risk

@@ -94,10 +94,40 @@ def _run_rule(rule: Any, X: _Array) -> tuple[_Array, _Array]:
         proba = _adjust(proba, rule.calibration, rule.shift)
     risks = conditional_risk(proba, rule.costs.matrix)
     columns = X[:, [rule.inputs.place_of(key) for key in rule.charge_keys]]
+    for operation in rule.operations:
+        columns = np.column_stack([columns, _derive(operation, columns)])
     for charge in rule.charges:
         share = 1 if charge.true_class is None else proba[:, charge.true_class]
-        risks[:, charge.action] += share * _amount(charge, columns)
+        amount = _amount(charge, columns)
+        risks[:, charge.action] += share * np.where((share == 0) & (amount == np.inf), 0, amount)
     return proba, risks
+
+
+@np.errstate(all="ignore")
+def _derive(operation: _steps.Operation, columns: _Array) -> _Array:
+    """The column that an operation adds, with NaN where it has no value."""
+    name, operands, values, coding = operation
+    given = columns[:, list(operands)].T
+    if values is not None and coding is None:
+        return np.full(len(columns), values[0])
+    if values is not None and coding is not None:
+        return np.where(np.isinf(given[0]), np.nan, values[_encode(given[0], *coding[1:])])
+    if name == "read":
+        return np.where(np.abs(given[0]) <= 1e300, given[0], np.nan)
+    if name == "where":
+        return np.select([given[0] == 1, given[0] == 0], list(given[1:]), np.nan)
+    if name in ("and", "or"):
+        settling = float(name == "or")
+        return np.where((given == settling).any(axis=0), settling, given.max(axis=0))
+    functions: dict[str, np.ufunc] = {"add": np.add, "sub": np.subtract, "mul": np.multiply}
+    functions |= {"div": np.divide, "max": np.maximum, "min": np.minimum}
+    functions |= {"less": np.less, "less_equal": np.less_equal}
+    result, has_no_value = functions[name](*given), np.isnan(given).any(axis=0)
+    if name in ("mul", "div"):
+        has_no_value |= (np.abs(result) > 1e300) & np.isfinite(given).all(axis=0)
+    if name == "div":
+        has_no_value |= given[1] == 0
+    return np.where(has_no_value, np.nan, result)
 
 
 def _adjust(proba: _Array, calibration: _steps.Calibration | None, shift: _Array | None) -> _Array:

@@ -51,10 +51,9 @@ def test_a_cost_shows_as_a_table_of_text(cost):
     assert "<b>" not in Cost({"<b>": {"<b>": col("<b>")}, "c": {"<b>": 0}})._repr_html_()
 
 
-@pytest.mark.parametrize("make", [lambda: 1 / col("a"), lambda: col("a") / col("b")])
-def test_only_a_number_divides(make):
-    with pytest.raises(TypeError):
-        make()
+def test_a_column_divides(five):
+    bound = Cost([[1 / col("p"), col("amount") / col("p")]]).bind(five).to_dict()[0]
+    assert np.array_equal(bound[0], 1 / five.p) and np.array_equal(bound[1], five.amount / five.p)
 
 
 @pytest.mark.parametrize("kind", [minrisk.NaiveBayes, minrisk.LDA])

@@ -13,7 +13,7 @@ import numpy as np
 from .._inputs.labels import match_classes, positions_of
 from .._inputs.messages import show, show_all
 from .._kernels.types import Array, Floats
-from .expressions import Expression
+from .expressions import Expression, may_be_infinite
 from .table import Vector, check_costs, zero_one_matrix
 
 Cell: TypeAlias = float | Array | Expression
@@ -211,10 +211,13 @@ class Times(NamedTuple):
         return CostCells(base.actions, matrix, vectors)
 
     def _scaled(self, cells: Any) -> Any:
-        if isinstance(cells, Expression):
-            return cells * self.factor
-        if self.factor <= 0 and np.isinf(cells).any():
+        is_expression = isinstance(cells, Expression)
+        if self.factor <= 0 and (
+            may_be_infinite(cells) if is_expression else np.isinf(cells).any()
+        ):
             raise ValueError(f"a cost that forbids an action cannot be scaled by {self.factor:g}")
+        if is_expression:
+            return cells * self.factor
         with np.errstate(over="ignore"):
             scaled = np.multiply(cells, self.factor, dtype=np.float64)
         overflowed = np.isinf(scaled) & np.isfinite(cells)

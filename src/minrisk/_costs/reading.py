@@ -47,7 +47,9 @@ def read_cell(value: Any, name: str, unchecked: Unchecked | None = None) -> Cell
     if (type(value) is int or type(value) is float) and abs(value) < 2**53:
         return float(value)
     if isinstance(value, Expression):
-        return value if columns_in([value]) else sum((a for a, _ in products_in(value)), 0.0)
+        if columns_in([value]):
+            return value
+        value = sum((a for a, _ in products_in(value)), 0.0)
     if type(value) is not np.ndarray and is_frame(value):
         raise ValueError(
             f"{name} must be a number, one number a row or an array, not a frame, whose labels "

@@ -16,7 +16,7 @@ from .._kernels import isa, statistics
 from .._kernels.baseline import LARGEST_COST, TILE_ROWS, Costs, Fault
 from .._kernels.threads import map_rows
 from .._kernels.types import Array, Floats, KernelFault
-from .expressions import Expression, columns_in, evaluate
+from .expressions import Expression, columns_in, evaluate, may_be_infinite
 
 
 class Vector(NamedTuple):
@@ -97,6 +97,8 @@ class CostTable:
 
     @cached_property
     def forbids(self) -> bool:
+        if any(may_be_infinite(vector.values) for vector in self.vectors):
+            return True
         constants = [] if self.constants is None else [self.constants]
         vectors = [v.values for v in self.vectors if isinstance(v.values, np.ndarray)]
         return any(np.isinf(cells).any() for cells in [*constants, *vectors])
@@ -151,7 +153,7 @@ class CostTable:
 def bound(cell: Any, X: Picker) -> Any:
     if not isinstance(cell, Expression):
         return cell
-    return evaluate(cell, lambda key: X.numbers(X.find(key)), X.n_rows)
+    return evaluate(cell, X)
 
 
 def check_costs(costs: Array, name: str, axes: list[str]) -> None:

@@ -33,7 +33,8 @@ def inputs_of(rule: Rule) -> list[Input]:
     if isinstance(source, FormulaSource) and source.schema is not None:
         axes = dict(enumerate(source.scoring.axes))
         contents, zoned = dict(enumerate(source.schema.contents)), dict(source.schema.zoned)
-    axes |= {inputs.place_of(key): groups for key, groups in rule.group_readers.items()}
+    for readers in (rule.group_readers, rule.code_readers):
+        axes |= {inputs.place_of(key): reader for key, reader in readers.items()}
     positions = {name: j for j, name in enumerate(inputs.names or range(inputs.n_columns))}
     return [
         Input(

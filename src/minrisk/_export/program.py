@@ -157,6 +157,10 @@ class Program(ABC):
             total = self.apply(operation, total, block)
         return total
 
+    def quotient(self, dividend: Block, divisor: Block) -> Block:
+        """A division by any number but 0, whose result may overflow or underflow."""
+        return dividend / divisor
+
     def own_scores(self, term: Term) -> Block | None:
         """The term's scores, if the engine has a better form for them than these operations."""
         return None

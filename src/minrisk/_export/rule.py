@@ -20,6 +20,7 @@ from .._rules.rule import Rule
 from .._rules.score_source import ScoreSource
 from .._rules.sources import ColumnSource
 from .._steps import Calibration, Charge, Isotonic, Logistic, Product
+from .derived import Derived, derived_columns
 from .program import Block, Program
 from .terms import finite, forest_shares, gaps_to_best, posteriors, score_gaps
 
@@ -169,19 +170,41 @@ def _risks(rule: Rule, program: Program, proba: Block) -> Block:
     if not rule.charges:
         return risks
     by_action = [[risks[a]] for a in range(risks.width)]
+    derived = derived_columns(rule, program)
     for charge in rule.charges:
-        amount = _amount(rule, program, charge)
+        if charge.may_forbid:
+            assert charge.true_class is not None
+            cell = _factor(rule, program, charge.products[0].columns[0], derived)
+            by_action[charge.action].append(_weighed_cell(program, proba[charge.true_class], cell))
+            continue
+        amount = _amount(rule, program, charge, derived)
         weighed = amount if charge.true_class is None else proba[charge.true_class] * amount
         by_action[charge.action].append(weighed)
     return program.join([program.combine("add", parts) for parts in by_action])
 
 
-def _amount(rule: Rule, program: Program, charge: Charge) -> Block:
+def _weighed_cell(program: Program, p: Block, cell: Block) -> Block:
+    """A cell that may be infinite, which counts only where its class is possible."""
+    is_finite = cell < np.inf
+    amount = is_finite.choose(cell, 0)
+    program.require_within(amount, -LARGEST_COST, LARGEST_COST)
+    return is_finite.choose(p * amount, (p > 0).choose(np.inf, 0))
+
+
+def _factor(rule: Rule, program: Program, j: int, derived: dict[int, Derived]) -> Block:
+    """Column j of the charges. A row in which it has no value is refused."""
+    if j not in derived:
+        return finite(program, [rule.inputs.place_of(rule.charge_keys[j])])
+    if derived[j].needs:
+        program.require(program.combine("and", derived[j].needs))
+    return derived[j].value
+
+
+def _amount(rule: Rule, program: Program, charge: Charge, derived: dict[int, Derived]) -> Block:
     """The sum of a charge's products, times its price if it has one."""
     products = []
     for coefficient, columns in charge.products or [Product(0.0, ())]:
-        places = [rule.inputs.place_of(rule.charge_keys[j]) for j in columns]
-        factors = [finite(program, [place]) for place in places]
+        factors = [_factor(rule, program, j, derived) for j in columns]
         products.append(program.combine("mul", [program.constant(coefficient), *factors]))
     total = program.combine("add", products)
     program.require_within(total, -LARGEST_COST if charge.prices is None else 0, LARGEST_COST)

@@ -127,6 +127,15 @@ class Nodes(Program):
             return super().combine(operation, blocks)
         return self._block([self._many(operation, nodes) for nodes in _abreast(blocks)])
 
+    def quotient(self, dividend: Block, divisor: Block) -> Block:
+        if not self._dialect.raises_out_of_range:
+            return dividend / divisor
+        size, unit = abs(dividend), abs(divisor)
+        overflows = unit.clip(0, 1) * HUGE < size
+        underflows = size < unit.clip(1, HUGE) * TINY
+        infinite = (dividend < 0).choose(-np.inf, np.inf)
+        return overflows.choose(infinite, underflows.choose(0, dividend)) / divisor
+
     def pick(self, values: Block, place: int) -> Block:
         return self._block([values.handle[place]])
 

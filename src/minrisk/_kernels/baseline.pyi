@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .._steps import Charge, Isotonic, Logistic
+from .._steps import Charge, Isotonic, Logistic, Operation
 
 _Array: TypeAlias = NDArray[Any]
 _Floats: TypeAlias = NDArray[np.float64]
@@ -303,7 +303,12 @@ class Adjustment:
 
 class Charges:
     def __init__(
-        self, n_classes: int, n_actions: int, n_columns: int, charges: list[Charge]
+        self,
+        n_classes: int,
+        n_actions: int,
+        n_columns: int,
+        charges: list[Charge],
+        operations: list[Operation] = ...,
     ) -> None: ...
 
 class Pipeline:

@@ -224,10 +224,11 @@ def sizes_of(limit: AnyLimit, X: Picker) -> Floats | None:
     if limit.weight is None:
         return None
     sizes: Floats = bound(weight_of(limit), X)
-    if (sizes < 0).any():
-        row = int(np.argmax(sizes < 0))
+    if (is_bad := (sizes < 0) | (sizes == np.inf)).any():
+        row = int(np.argmax(is_bad))
         raise ValueError(
-            f"the weight of {limit!r} is {sizes[row]:g} in row {row}, but may not be negative"
+            f"the weight of {limit!r} is {sizes[row]:g} in row {row}, but may not be negative "
+            "or infinite"
         )
     return sizes
 

@@ -334,11 +334,12 @@ class Policy(Decider):
 
     @property
     def categories_(self) -> dict[Any, Array]:
-        """By column: the categories of a minrisk model as the source, and the groups of limits."""
+        """By column: the source's categories, the groups of limits, and the text that it looks up."""
         fitted = self._require_fit()
-        return {
-            fitted.inputs.columns[j]: axis.points.copy() for j, axis in fitted.categories.items()
-        }
+        points = {j: axis.points for j, axis in fitted.categories.items()}
+        for key, reader in fitted.priced.code_readers.items():
+            points[fitted.inputs.place_of(key)] = reader.points
+        return {fitted.inputs.columns[j]: values.copy() for j, values in points.items()}
 
     @property
     def prices_(self) -> list[Any]:

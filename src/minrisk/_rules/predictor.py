@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from .._costs.expressions import numbers_in
 from .._costs.table import per_row_error
 from .._inputs.arrays import deliver, direct_target
 from .._inputs.columns import as_array
@@ -206,11 +207,10 @@ def row_parts(rule: Rule) -> RowParts:
         found = source.array_scorer()
         assert found is not None
         scorer, source_places = found
-    for key, groups in rule.group_readers.items():
-        readers[inputs.place_of(key)] = groups.positions or readers[inputs.place_of(key)]
+    for key, reader in rule.code_readers.items():
+        readers[inputs.place_of(key)] = reader.positions or readers[inputs.place_of(key)]
     charge_places = list(map(inputs.place_of, rule.charge_keys))
-    products = (product for charge in rule.charges for product in charge.products)
-    for place in {charge_places[j] for product in products for j in product.columns}:
+    for place in map(inputs.place_of, numbers_in(rule.expressions)):
         if readers[place] is not True:
             raise ValueError(
                 f"column {show(inputs.columns[place])} is compiled as codes, so no cost or weight "

@@ -7,14 +7,17 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from .._costs.expressions import Expression, columns_in, products_in
+from .._costs.expressions import Expression, columns_in, may_be_infinite, numbers_in
 from .._costs.table import CostTable
+from .._costs.written import KeyTable
 from .._inputs.categories import ColumnReader
+from .._inputs.messages import show, show_all
 from .._kernels import isa
 from .._kernels.baseline import ArrayCall, Pipeline
 from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, weight_of
-from .._steps import Calibration, Charge, Isotonic, Logistic, Product
+from .._steps import Calibration, Charge, Isotonic, Logistic, Operation
+from .derived import Derivation, key_tables, with_keys
 from .formula_source import FormulaSource
 from .inputs import Inputs
 from .sources import Source
@@ -81,34 +84,74 @@ class Rule:
         return replace(self, shift=factors)
 
     @cached_property
-    def charge_keys(self) -> list[Any]:
-        """The columns that the costs and the prices read."""
-        cells = [cell for _, _, cell in self.costs.vectors]
-        keys = columns_in([*cells, *(weight_of(price.limit) for price in self.prices)])
-        groups = [price.limit.per for price in self.prices if price.limit.per is not None]
-        return list(dict.fromkeys([*keys, *groups]))
+    def expressions(self) -> list[Expression]:
+        """Those of the cost, then the weights of the limits."""
+        cells = [cell for _, _, cell in self.costs.vectors if isinstance(cell, Expression)]
+        return [*cells, *(weight_of(price.limit) for price in self.prices)]
 
     @cached_property
+    def charge_keys(self) -> list[Any]:
+        """The columns that the costs and the prices read."""
+        groups = [price.limit.per for price in self.prices if price.limit.per is not None]
+        return list(dict.fromkeys([*columns_in(self.expressions), *groups]))
+
+    @cached_property
+    def key_tables(self) -> list[KeyTable]:
+        """What its expressions look up."""
+        return key_tables(self.expressions)
+
+    @cached_property
+    def code_readers(self) -> dict[Any, ColumnReader]:
+        """For those of `charge_keys` that the kernels get as codes, such as text."""
+        readers = {key: r for key, r in self.group_readers.items() if r.positions is not None}
+        if not self.key_tables:
+            return readers
+        # Two keys may name one column. A wrapper knows no places, and serves no rows.
+        place_of = self.inputs.place_of if self.inputs.n_columns else lambda key: key
+        axes = self.source.scoring.axes if isinstance(self.source, FormulaSource) else []
+        known: dict[Any, ColumnReader] = dict(enumerate(axes if self.inputs.n_columns else []))
+        known |= {place_of(key): reader for key, reader in readers.items()}
+        by_place = {place_of(key): reader for key, reader in readers.items()}
+        for table in self.key_tables:
+            place = place_of(table.column)
+            if (reader := with_keys(known.get(place), table)) is not None:
+                known[place] = by_place[place] = reader
+        places = {key: place_of(key) for key in [*readers, *self.charge_keys]}
+        return {key: by_place[place] for key, place in places.items() if place in by_place}
+
+    @property
     def charges(self) -> list[Charge]:
-        """The cells that read columns, then the prices. A column is a position in `charge_keys`."""
+        """The cells that read columns, then the prices.
+
+        A column is a position in `charge_keys`, or else one that `operations` derive.
+        """
+        return self._charges_and_operations[0]
+
+    @property
+    def operations(self) -> list[Operation]:
+        return self._charges_and_operations[1]
+
+    @cached_property
+    def _charges_and_operations(self) -> tuple[list[Charge], list[Operation]]:
+        for key in numbers_in(self.expressions) if self.code_readers else ():
+            if key in self.code_readers:
+                raise ValueError(
+                    f"column {show(key)} is matched by its values, such as "
+                    f"{show_all(self.code_readers[key].points, 3)}, so no cost or weight can read "
+                    "it as a number. Add a copy of it to X"
+                )
         positions = {key: j for j, key in enumerate(self.charge_keys)}
-
-        def products(expression: Expression) -> list[Product]:
-            return [
-                Product(coefficient, tuple(positions[key] for key in keys))
-                for coefficient, keys in products_in(expression)
-            ]
-
+        derivation = Derivation(positions, self.code_readers)
         charges = [
-            Charge(action, true_class, products(cell))
+            Charge(action, true_class, derivation.products(cell), may_forbid=may_be_infinite(cell))
             for true_class, action, cell in self.costs.vectors
             if isinstance(cell, Expression)
         ]
         for limit, action, true_class, amounts in self.prices:
-            per = limit.per
+            per, products = limit.per, derivation.products(weight_of(limit))
             coding = None if per is None else self.group_readers[per].coding(positions[per])
-            charges.append(Charge(action, true_class, products(weight_of(limit)), amounts, coding))
-        return charges
+            charges.append(Charge(action, true_class, products, amounts, coding))
+        return charges, derivation.operations
 
     @cached_property
     def pipeline(self) -> Pipeline:
@@ -124,7 +167,7 @@ class Rule:
             )
         if self.charges:
             sizes = n_classes, len(self.actions), len(self.charge_keys)
-            charges = isa.loops.Charges(*sizes, self.charges)
+            charges = isa.loops.Charges(*sizes, self.charges, self.operations)
         costs = self.costs.without_expressions().kernel
         return isa.loops.Pipeline(n_classes, self.source.log_priors, adjustment, costs, charges)
 

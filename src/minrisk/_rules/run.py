@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._costs.table import no_action_error
+from .._costs.values import check_kind, codes_in
 from .._decision.priors import log_of
 from .._inputs.arrays import deliver, direct_target
 from .._inputs.categories import find_categories, positions_in
@@ -200,8 +201,7 @@ def _array_call(rule: Rule, X: Array) -> ArrayCall | None:
 def _plan_array_call(rule: Rule, no_rows: Array) -> ArrayCall | None:
     """An array that the general path would refuse gets that error here."""
     found = rule.source.array_scorer()
-    reads_text = any(reader.positions is not None for reader in rule.group_readers.values())
-    if found is None or reads_text or rule.costs.has_arrays:
+    if found is None or rule.code_readers or rule.costs.has_arrays:
         return None
     (scorer, order), X = found, rule.inputs.read(no_rows)
     rule.source.read(X, rule.inputs)
@@ -215,23 +215,36 @@ def _plan_array_call(rule: Rule, no_rows: Array) -> ArrayCall | None:
 
 
 def _charge_columns(rule: Rule, X: Any) -> Rows | None:
-    """The values of `rule.charge_keys`, unchecked, with a group of text as its code."""
+    """The values of `rule.charge_keys`, unchecked, with text as its code."""
     if not rule.charge_keys:
         return None
-    picker, columns = rule.inputs.picker(X), []
-    for key in rule.charge_keys:
-        j, reader = picker.find(key), rule.group_readers.get(key)
-        if reader is None or reader.positions is None:
-            columns.append(picker.unchecked_numbers(j))
-            continue
-        column = picker.column(j)
-        if (column.content == "text") != (reader.points.dtype == object) and not column.is_empty():
+    picker = rule.inputs.picker(X)
+    return isa.loops.Rows([_charge_column(rule, picker, key) for key in rule.charge_keys])
+
+
+def _charge_column(rule: Rule, X: Picker, key: Any) -> Array:
+    j, reader = X.find(key), rule.code_readers.get(key)
+    tables = [table for table in rule.key_tables if table.column == key]
+    if reader is None and not tables:
+        return X.unchecked_numbers(j)
+    column = X.column(j)
+    for table in tables:
+        check_kind(table, column, X.place(j))
+    if reader is None or reader.positions is None:
+        if column.content != "number" and not column.is_empty():
             raise ValueError(
-                f"{picker.place(j)} holds {column.describe()}, unlike its groups "
-                + show_all(reader.points)
+                f"{X.place(j)} holds {column.describe()}, but a map or is_in that lists only None "
+                "takes numbers. Use map with a default, and list one of the column's values too"
             )
-        columns.append(positions_in(column, reader.positions)[0])
-    return isa.loops.Rows(columns)
+        return column.numbers() if column.content == "number" else X.unchecked_numbers(j)
+    if tables:
+        return codes_in(column, reader.positions)
+    has_text = any(isinstance(point, str) for point in reader.points[:1])
+    if (column.content == "text") != has_text and not column.is_empty():
+        raise ValueError(
+            f"{X.place(j)} holds {column.describe()}, unlike its groups " + show_all(reader.points)
+        )
+    return positions_in(column, reader.positions)[0]
 
 
 def _cost_error(rule: Rule, X: Any, fault: KernelFault) -> ValueError:

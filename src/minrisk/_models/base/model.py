@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Generic, Self, TypeVar
 import numpy as np
 
 from ..._costs.cost import Cost
+from ..._costs.expressions import columns_in, numbers_in
 from ..._costs.table import per_row_error
 from ..._decision.priors import plain_priors
 from ..._inputs.batch import Batch, read_batch
@@ -121,9 +122,12 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
 
     def _check_cost_and_priors(self, fitted: FittedModel) -> None:
         super()._check_cost_and_priors(fitted)
-        for key in fitted.costs.columns if fitted.costs and fitted.costs.vectors else ():
+        cells = [vector.values for vector in fitted.costs.vectors] if fitted.costs else []
+        numbers = set(numbers_in(cells))
+        for key in columns_in(cells):
             j = fitted.schema.position(key, "cost")
-            if fitted.schema.contents[j] not in ("number", "empty"):
+            takes_text = key not in numbers and fitted.schema.contents[j] == "text"
+            if not takes_text and fitted.schema.contents[j] not in ("number", "empty"):
                 raise ValueError(f"cost reads {fitted.schema.place(j)}, which must hold numbers")
 
     def _saved_state(self) -> dict[str, Any]:

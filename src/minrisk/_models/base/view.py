@@ -126,6 +126,9 @@ class ModelColumns(Inputs):
 
     places: dict[Any, int]
 
+    def place_of(self, key: Any) -> int:
+        return self.places[key] if key in self.places else super().place_of(key)
+
     def picker(self, X: Any) -> Picker:
         return Picker(X).with_keys(self.places)
 

@@ -12,26 +12,39 @@ cdef struct Charge:
     bint is_simple
     double coefficient
     Py_ssize_t column  # or -1
+    bint may_forbid  # it is `column` as it is, which may be infinite
 
 
 @cython.final
 cdef class Charges:
-    """Each of `charges` is a `_steps.Charge`, whose columns are positions among `n_columns`."""
+    """Each of `charges` is a `_steps.Charge`, on `n_columns` and those that `operations` add."""
 
     cdef Arena arena
     cdef readonly Py_ssize_t n_classes, n_actions, n_columns, effort
     cdef Py_ssize_t n_charges
+    cdef Py_ssize_t width  # the number of columns, with the derived ones
+    cdef bint may_forbid
+    cdef Derivation derivation
     cdef Charge* charges
     cdef double* coefficients  # of each product
     cdef int32_t* first_factor  # of each product, in `factors`
     cdef int32_t* factors
     cdef Encoder groups
 
-    def __cinit__(self, Py_ssize_t n_classes, Py_ssize_t n_actions, Py_ssize_t n_columns, charges):
+    def __cinit__(
+        self,
+        Py_ssize_t n_classes,
+        Py_ssize_t n_actions,
+        Py_ssize_t n_columns,
+        charges,
+        operations=(),
+    ):
         cdef Py_ssize_t c, n_products = 0, n_coders = 0
         cdef Charge* charge
         self.n_classes, self.n_actions, self.n_columns = n_classes, n_actions, n_columns
         self.arena, self.n_charges = Arena(), len(charges)
+        self.derivation = Derivation(n_columns, operations)
+        self.width = n_columns + len(operations)
         self.store_products([product for given in charges for product in given.products])
         self.groups = Encoder([given.groups for given in charges if given.groups], n_columns)
         self.charges = <Charge*>self.arena.take(self.n_charges * sizeof(Charge))
@@ -53,6 +66,10 @@ cdef class Charges:
                 coefficient, columns = given.products[0]
                 charge.is_simple, charge.coefficient = len(columns) <= 1, coefficient
                 charge.column = columns[0] if len(columns) else -1
+            if given.may_forbid:
+                if not (charge.is_simple and charge.column >= 0 and charge.true_class >= 0):
+                    raise ValueError("a charge that may forbid is one column in one cell")
+                charge.may_forbid = self.may_forbid = True
 
     cdef int store_products(self, list products) except -1:
         cdef Py_ssize_t p, n_factors = 0
@@ -61,12 +78,12 @@ cdef class Charges:
         self.factors = self.arena.ints(sum([len(columns) for _, columns in products]))
         for p, (coefficient, columns) in enumerate(products):
             for column in columns:
-                if not 0 <= column < self.n_columns:
+                if not 0 <= column < self.width:
                     raise ValueError("a product names a column that does not exist")
                 self.factors[n_factors] = column
                 n_factors += 1
             self.coefficients[p], self.first_factor[p + 1] = coefficient, <int32_t>n_factors
-        self.effort = 2 * self.n_charges + len(products) + n_factors
+        self.effort = 2 * self.n_charges + len(products) + n_factors + self.derivation.n_derived
         return 0
 
 
@@ -82,11 +99,14 @@ cdef inline bint add_charges(
     const Shape* shape,
     Charges charges,
     const double* proba,
-    const double* columns,
+    double* columns,
     double* risks,
     uint8_t* has_new_group,
 ) noexcept nogil:
-    """Add to a block of risks, and say whether every charge was valid."""
+    """Add to a block of risks, and say whether every charge was valid.
+
+    `columns` has room for the derived ones.
+    """
     cdef Py_ssize_t c, i, action, true_class
     cdef const Charge* charge
     cdef double amounts[TILE]
@@ -94,8 +114,13 @@ cdef inline bint add_charges(
     cdef double least
     cdef bint has_groups
     cdef vec amount, price, valid = v_true()
+    if charges.width > charges.n_columns:
+        derive(shape, charges.derivation, columns)
     for c in range(charges.n_charges):
         charge = charges.charges + c
+        if charge.may_forbid:
+            valid = v_keep(valid, add_forbidding_charge(shape, charge, proba, columns, risks))
+            continue
         if charge.is_simple:
             valid = v_keep(valid, add_simple_charge(shape, charge, proba, columns, risks))
             continue
@@ -136,6 +161,25 @@ cdef inline vec add_simple_charge(
         amount = v_mul(amount, price)
         if true_class >= 0:
             amount = v_mul(fetch(shape, proba, true_class, i), amount)
+        put(shape, risks, action, i, v_add(fetch(shape, risks, action, i), amount))
+    return valid
+
+
+cdef inline vec add_forbidding_charge(
+    const Shape* shape,
+    const Charge* charge,
+    const double* proba,
+    const double* columns,
+    double* risks,
+) noexcept nogil:
+    """As `add_simple_charge`, but an infinite cost counts only where its class is possible."""
+    cdef Py_ssize_t i, action = charge.action, true_class = charge.true_class
+    cdef Py_ssize_t column = charge.column
+    cdef vec p, amount, valid = v_true()
+    for i from 0 <= i < rows_in(shape) by LANES:
+        p, amount = fetch(shape, proba, true_class, i), fetch(shape, columns, column, i)
+        valid = v_keep(valid, v_is_cost(amount))
+        amount = v_keep(v_less(v_fill(0), p), v_mul(p, amount))
         put(shape, risks, action, i, v_add(fetch(shape, risks, action, i), amount))
     return valid
 

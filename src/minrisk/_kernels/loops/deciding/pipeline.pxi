@@ -21,6 +21,7 @@ cdef class Pipeline:
     cdef Costs costs
     cdef Charges charges
     cdef Py_ssize_t n_columns  # that the charges read
+    cdef Py_ssize_t columns_width  # the same with those that they derive
     cdef bint takes_likeliest  # the best action is the likeliest class, so no risk is needed
     cdef bint may_forbid  # some cost may be infinite
 
@@ -43,8 +44,10 @@ cdef class Pipeline:
             self.arena = Arena()
             self.log_priors = self.arena.copy(log_priors, n_classes)
         self.n_columns = 0 if charges is None else charges.n_columns
+        self.columns_width = 0 if charges is None else charges.width
         self.takes_likeliest = costs is None and charges is None
         self.may_forbid = costs is not None and costs.n_cells > 0
+        self.may_forbid |= charges is not None and charges.may_forbid
 
     cdef int check(self, Scorer scorer) except -1:
         if scorer.n_classes != self.n_classes:

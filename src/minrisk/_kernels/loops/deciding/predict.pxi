@@ -142,7 +142,7 @@ cdef class Prediction:
         tile.work.unseen = self.unseen
         cdef Py_ssize_t scored = start, tile_size = self.scorer.width * TILE
         cdef double* scores = arena.doubles(self.scorer.most_tiles * tile_size)
-        tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.n_columns) * TILE)
+        tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.columns_width) * TILE)
         tile.columns = tile.risks + (self.n_outputs + PANEL) * TILE
         cdef double* spare = arena.doubles(tile_size) if self.refused else NULL
         tile.start, tile.bad_row = start, 0
@@ -265,7 +265,15 @@ cdef class Prediction:
             tile.risks,
             &self.has_new_group,
         )
-        return NO_FAULT if is_valid else BAD_COST
+        if not is_valid:
+            return BAD_COST
+        cdef Py_ssize_t row = TILE
+        if self.pipeline.charges.may_forbid:
+            row = first_without_action(tile.risks, self.pipeline.n_actions)
+        if row < tile.count:
+            tile.bad_row = row
+            return NO_ACTION
+        return NO_FAULT
 
     cdef void write(self, Tile* tile) noexcept nogil:
         cdef int32_t choices[TILE]

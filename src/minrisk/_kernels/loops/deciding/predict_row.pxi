@@ -55,7 +55,7 @@ cdef class RowPredictor:
         self.source_places = self.store_places(parts.source_places, self.scorer.n_columns)
         self.charge_places = self.store_places(parts.charge_places, self.pipeline.n_columns)
         self.n_scratch = self.scorer.width + self.scorer.n_values + self.scorer.n_codes
-        self.n_scratch += self.pipeline.n_actions + PANEL + self.pipeline.n_columns
+        self.n_scratch += self.pipeline.n_actions + PANEL + self.pipeline.columns_width
         self.group_flag = max(self.n_columns, self.scorer.n_columns)
         self.n_flag_words = self.group_flag // 8 + 1
         self.n_scratch += self.n_flag_words
@@ -111,7 +111,7 @@ cdef class RowPredictor:
         work.codes = <int32_t*>(work.values + self.scorer.n_values)
         cdef double* risks = work.values + self.scorer.n_values + self.scorer.n_codes
         cdef double* columns = risks + self.pipeline.n_actions + PANEL
-        cdef double* gathered = columns + self.pipeline.n_columns
+        cdef double* gathered = columns + self.pipeline.columns_width
         for k in range(self.scorer.n_columns if self.source_places else 0):
             gathered[k] = row[self.source_places[k]]
         cdef const double* values = row

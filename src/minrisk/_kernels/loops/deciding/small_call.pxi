@@ -453,7 +453,7 @@ cdef class ArrayCall:
             self.proba_places[j] = self.source[j]
         if charges is None:
             return True
-        if costs is None or charges.n_charges > FEW_CELLS:
+        if costs is None or charges.n_charges > FEW_CELLS or charges.width > charges.n_columns:
             return False
         for c in range(charges.n_charges):
             if not adds_bare_column(charges.charges + c):
