@@ -334,7 +334,7 @@ class Policy(Decider):
 
     @property
     def categories_(self) -> dict[Any, Array]:
-        """By column: the source's categories, the groups of limits, and the text that it looks up."""
+        """By column: the source's categories, the groups of limits and the text in expressions."""
         fitted = self._require_fit()
         points = {j: axis.points for j, axis in fitted.categories.items()}
         for key, reader in fitted.priced.code_readers.items():

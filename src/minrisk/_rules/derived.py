@@ -75,7 +75,7 @@ def with_keys(known: ColumnReader | None, table: KeyTable) -> ColumnReader | Non
 class Derivation:
     """Collects the operations that some expressions need. Equal operations are done once.
 
-    `positions` numbers the columns of `X` by their keys, and `readers` has those that come as codes.
+    `positions` numbers the columns of `X` by their keys, and `readers` has those read as codes.
     """
 
     def __init__(self, positions: Mapping[Any, int], readers: Mapping[Any, ColumnReader]) -> None:

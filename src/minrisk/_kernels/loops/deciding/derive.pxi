@@ -166,7 +166,8 @@ cdef inline vec v_size(vec x) noexcept nogil:
 
 cdef inline vec unless_too_large(vec x, vec operand_size, double largest) noexcept nogil:
     """An overflow must not pass for the infinity that forbids an action."""
-    cdef vec bound = v_select(v_equal(operand_size, v_fill(INFINITY)), operand_size, v_fill(largest))
+    cdef vec is_infinite = v_equal(operand_size, v_fill(INFINITY))
+    cdef vec bound = v_select(is_infinite, operand_size, v_fill(largest))
     return only_where(v_less_equal(v_size(x), bound), x)
 
 
