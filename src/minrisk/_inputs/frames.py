@@ -76,6 +76,13 @@ def _by_position(value: Any) -> Any:
     return getattr(value, "iloc", value)
 
 
+def take_rows(values: Any, rows: Array) -> Any:
+    """The rows at these positions of a frame, a series, an array or a list, in the same form."""
+    if isinstance(values, list | tuple):
+        return [values[row] for row in rows.tolist()]
+    return values.take(rows) if _library(values) == "pyarrow" else _by_position(values)[rows]
+
+
 def named_index(value: Any) -> list[Any] | None:
     """The row labels, unless they are only the default 0, 1, 2 and so on."""
     labels = index_of(value)

@@ -34,7 +34,7 @@ def frontier(table: Frontier, *, label: Any = None, ax: Axes | None = None) -> A
     if not isinstance(table, Frontier):
         raise TypeError(f"table must come from policy.frontier, but is a {type(table).__name__}")
     ax = styling.get_axes(ax)
-    from matplotlib.ticker import FuncFormatter
+    from matplotlib.ticker import FuncFormatter, MaxNLocator
 
     shares = np.array([_mean(share) for share in table.share.tolist()])
     order, number = np.argsort(shares), len(legends.series_of(ax))
@@ -51,6 +51,7 @@ def frontier(table: Frontier, *, label: Any = None, ax: Axes | None = None) -> A
         along_the_foot = {"transform": ax.get_xaxis_transform(), "color": colour}
         (crosses,) = ax.plot(refused, np.full(len(refused), 0.04), "x", **along_the_foot)
         legends.enter(crosses, "cannot hold")
+    ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.6g}%"))
     allowed = "gap allowed" if isinstance(table.limit, Parity) else "share allowed"
     ax.set(xlabel=allowed, ylabel="mean cost")

@@ -56,8 +56,15 @@ def reliability(
     counts = np.ones(len(rows.truth))
     if repeats is not None:  # read alike, so that the same rows are left out
         counts = read_labelled(y, proba, classes, positive, priors, weights.repeats).counts
+    return draw_reliability(rows, counts, bins, label, ax)
+
+
+def draw_reliability(
+    rows: ScoredRows, counts: Floats, bins: int, label: Any, ax: Axes | None, by_cases: bool = False
+) -> Axes:
+    """With `by_cases`, the groups expect equally many cases, which suits a rare class."""
     drawn = [rows.positive] if len(rows.labels) == 2 else list(range(len(rows.labels)))
-    groups = [_groups(rows, counts, k, bins) for k in drawn]
+    groups = [_groups(rows, counts, k, bins, by_cases) for k in drawn]
     ax = styling.get_axes(ax)
     first = len(legends.series_of(ax))
     _scale(ax, np.hstack(groups), float(np.quantile(rows.proba[:, drawn], 0.995)), first > 0)
@@ -79,11 +86,12 @@ def reliability(
     return ax
 
 
-def _groups(rows: ScoredRows, repeats: Floats, k: int, bins: int) -> Floats:
+def _groups(rows: ScoredRows, repeats: Floats, k: int, bins: int, by_cases: bool) -> Floats:
     """For each group: the mean probability, the class's share, and the ends of its interval."""
     levels, ranks = np.unique(rows.proba[:, k], return_inverse=True)
     masses = np.bincount(ranks, rows.shares)
-    middles = np.cumsum(masses) - masses / 2
+    parts = masses * levels / (masses @ levels) if by_cases and levels.any() else masses
+    middles = np.cumsum(parts) - parts / 2
     groups = np.unique(np.minimum(middles * bins // 1, bins - 1), return_inverse=True)[1]
     importance = rows.shares / repeats
     shape = 2, int(groups.max()) + 1

@@ -11,8 +11,9 @@ import numpy as np
 
 from ..._policy.frontier import Frontier
 from ..._policy.trials import Trials
+from ..._reports.labelled import read_labelled
 from ..frontier import frontier
-from ..reliability import reliability
+from ..reliability import draw_reliability
 from .segments import LEAST_ROWS
 from .tables import name_of
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 MOST_CLASSES = 6
 MOST_BINS = 10
+LEAST_CASES = 10  # expected in one group, where there are enough
 LOOK = {
     "font.size": 9,
     "axes.spines.top": False,
@@ -39,16 +41,18 @@ def calibration_charts(trials: Trials) -> dict[str, str]:
     if trials.rows.labelling is not None:
         proba = proba[trials.rows.labelling.is_seen]
     classes, weights = rows.costs.classes.tolist(), rows.shares()
-    n_bins = min(len(proba) // LEAST_ROWS, MOST_BINS)
-    if not n_bins:
+    if len(proba) < LEAST_ROWS:
         return {}
     commonest = np.argsort(-np.bincount(rows.truth, weights, len(classes)), kind="stable").tolist()
 
     def chart(k: int) -> str:
         def draw(ax: Axes) -> None:
-            is_class = (rows.truth == k).astype(np.int8)
-            options = {"sample_weight": weights, "bins": n_bins, "label": "observed", "ax": ax}
-            reliability(is_class, proba[:, k].clip(0, 1), classes=[0, 1], **options)
+            is_class, chances = (rows.truth == k).astype(np.int8), proba[:, k].clip(0, 1)
+            scored = read_labelled(is_class, chances, [0, 1], 1, None, weights)
+            n_bins = int(np.clip(chances.sum() // LEAST_CASES, 2, MOST_BINS))
+            draw_reliability(
+                scored, np.ones(len(scored.truth)), n_bins, "observed", ax, by_cases=True
+            )
             ax.set_ylabel("observed share")
 
         return _image(draw)

@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import platform
-from collections.abc import Callable
+from collections.abc import Callable, Sized
 from datetime import UTC, datetime
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..._evaluation.report import describe_misfit
+from ..._inputs.frames import take_rows
 from ..._inputs.messages import collecting, one_warning
+from ..._kernels.types import Array
 from ..._policy.policy import fit_of
 from ..._policy.trials import Trials
+from ..._policy.wrong_costs import CostItem
 from ..._rules.decider import Decider
 from ..._storage.atomic import replacing
 from ..._version import __version__
@@ -29,6 +32,27 @@ if TYPE_CHECKING:
     from jinja2 import Template
 
 CONFIDENCE = 0.95
+
+
+class PageRows(NamedTuple):
+    """The arguments that have an entry for each row, or that name a column."""
+
+    X: Any
+    y: Any
+    clusters: Any
+    propensity: Any
+
+    def take(self, rows: Array) -> PageRows:
+        def part_of(given: Any) -> Any:
+            has_rows = isinstance(given, Sized) and not isinstance(given, str)
+            return take_rows(given, rows) if has_rows else given
+
+        return PageRows(*map(part_of, self))
+
+    def trials_of(self, policy: Decider) -> Trials:
+        by_row = {"clusters": self.clusters, "propensity": self.propensity}
+        unweighted = {"sample_weight": None, "repeats": None}
+        return Trials(policy, fit_of(policy), self.X, self.y, by_row | unweighted, CONFIDENCE)
 
 
 def write_report(
@@ -66,29 +90,22 @@ def write_report(
     template = _load_template()
     from tqdm.auto import tqdm
 
-    by_row = {"clusters": clusters, "propensity": propensity}
+    rows = PageRows(X, y, clusters, propensity)
     # The draft is opened first, so that a bad path fails before the work is done.
     with replacing(path) as file, one_warning():
-        unweighted = {"sample_weight": None, "repeats": None}
-        trials = Trials(policy, fit_of(policy), X, y, by_row | unweighted, CONFIDENCE)
-        splits = read_splits(by, X, trials)
-        with tqdm(desc="write_report", unit="step", disable=not verbose) as bar:
-            items = what_if.costs_to_try(trials)
-            bar.total = _count_steps(trials, splits, len(items))
-            parts = _evaluated(policy, trials, X, y, splits, baseline, by_row, bar.update)
+        trials = rows.trials_of(policy)
+        splits, items = read_splits(by, X, trials), what_if.costs_to_try(trials)
+        n_steps = max(len(splits), 1) + what_if.count_variants(trials, len(items)) + 1
+        with tqdm(total=n_steps, desc="write_report", unit="step", disable=not verbose) as bar:
+            parts = _evaluated(policy, trials, rows, splits, baseline, bar.update)
             with collecting([]):  # these would be about variants that the user did not ask for
-                parts["frontiers"] = [
-                    what_if.frontier_section(trials, position, bar.update)
-                    for position in range(len(trials.limits))
-                ]
-                parts["wrong_costs"] = what_if.wrong_cost_section(trials, items, bar.update)
+                parts |= _varied(policy, trials, rows, items, bar.update)
                 parts["reasons"] = reason_sections(policy, trials)
                 parts["calibration_charts"] = calibration_charts(trials)
-            bar.update(bar.total - bar.n)
+            bar.update(n_steps - bar.n)
         page = template.render(
             rule=describe_rule(policy, trials),
             baseline=findings.describe_baseline(baseline),
-            has_costs_to_try=bool(items),
             has_clusters=clusters is not None,
             is_reweighed=trials.rows.has_priors,
             least_rows=LEAST_ROWS,
@@ -114,28 +131,19 @@ def _load_template() -> Template:
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
 
-def _count_steps(trials: Trials, splits: list[Split], n_costs: int) -> int:
-    n_shares = sum(len(what_if.shares_to_try(limit)) for limit in trials.limits)
-    n_wrong_costs = len(what_if.FACTORS) * min(n_costs, what_if.MOST_COSTS)
-    return max(len(splits), 1) + n_shares + n_wrong_costs + 1
-
-
 def _evaluated(
     policy: Decider,
     trials: Trials,
-    X: Any,
-    y: Any,
+    rows: PageRows,
     splits: list[Split],
     baseline: Any,
-    by_row: dict[str, Any],
     tick: Callable[[], object],
 ) -> dict[str, Any]:
     """The parts that come from `evaluate`, by their names in the template."""
-    reports = []
+    reports, (X, y, clusters, propensity) = [], rows
+    options = {"baseline": baseline, "clusters": clusters, "propensity": propensity}
     for codes in [split.codes for split in splits] or [None]:
-        reports.append(
-            policy.evaluate(X, y, baseline=baseline, by=codes, confidence=CONFIDENCE, **by_row)
-        )
+        reports.append(policy.evaluate(X, y, by=codes, confidence=CONFIDENCE, **options))
         tick()
     report = reports[0]
     return {
@@ -148,6 +156,25 @@ def _evaluated(
         "scores": findings.score_table(report),
         "segments": list(map(segment_section, splits, reports)),
         "row_counts": findings.row_counts(report, trials),
+    }
+
+
+def _varied(
+    policy: Decider,
+    trials: Trials,
+    rows: PageRows,
+    items: list[CostItem],
+    tick: Callable[[], object],
+) -> dict[str, Any]:
+    """The parts that try other limits and other costs, by their names in the template."""
+    sample = what_if.sample_for(trials, what_if.count_variants(trials, len(items)))
+    if sample is not None:
+        trials = rows.take(sample).trials_of(policy)
+    return {
+        "n_sampled": None if sample is None else len(sample),
+        "frontiers": [what_if.frontier_section(trials, i, tick) for i in range(len(trials.limits))],
+        "wrong_costs": what_if.wrong_cost_section(trials, items, tick),
+        "has_costs_to_try": bool(items),
     }
 
 

@@ -63,13 +63,14 @@ def _reason_table(found: Array, weights: Array) -> Table | None:
     for columns, weight in zip(found.tolist(), weights.tolist(), strict=True):
         first.update({columns[0]: weight})
         among_top.update({column: weight for column in columns if column is not None})
+    commonest = sorted(among_top, key=lambda column: (-first[column], -among_top[column]))
     rows = [
         [
             f"column {column}" if isinstance(column, int) else name_of(column),
             share_cell(round(first[column], 12)),
-            share_cell(round(share, 12)),
-            Cell(bar=Bar(0, share)),
+            Cell(bar=Bar(0, first[column])),
+            share_cell(round(among_top[column], 12)),
         ]
-        for column, share in among_top.most_common(SHOWN_COLUMNS)
+        for column in commonest[:SHOWN_COLUMNS]
     ]
-    return table_of(["Column", "Main reason", "Among the top three", ""], rows) if rows else None
+    return table_of(["Column", "Main reason", "", "Among the top three"], rows) if rows else None

@@ -84,9 +84,9 @@ def segment_section(split: Split, report: Report) -> SegmentSection:
         return SegmentSection(split.title, None, n_left_out)
     lines.append(("All rows", report))
     shows_actions = len(report.actions) <= MOST_ACTIONS
-    header = [split.title, "Rows", "Mean cost", "", "Promised"]
+    header = ["Segment", "Rows", "Mean cost", "", "Promised"]
     header += [] if report.gain is None else ["Saving"]
-    header += map(name_of, report.actions.tolist()) if shows_actions else []
+    header += map(_heading, report.actions.tolist()) if shows_actions else []
     rows = []
     for (name, part), bar in zip(lines, _bars([part for _, part in lines]), strict=True):
         row = [name, count_cell(part.n_rows), Estimate(part.risk, part.interval), Cell(bar=bar)]
@@ -97,6 +97,12 @@ def segment_section(split: Split, report: Report) -> SegmentSection:
             row += map(share_cell, (part.confusion.sum(axis=0) / part.confusion.sum()).tolist())
         rows.append(row)
     return SegmentSection(split.title, table_of(header, rows, len(rows) - 1), n_left_out)
+
+
+def _heading(action: Any) -> str:
+    """Short, since it is repeated on every printed sheet. The cost table has it in full."""
+    name = name_of(action)
+    return name if len(name) <= 24 else f"{name[:13]}…{name[-10:]}"
 
 
 def _bars(reports: list[Report]) -> list[Bar | None]:

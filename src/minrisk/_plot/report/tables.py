@@ -10,6 +10,7 @@ from ..._display import Span, cell_text, even_style
 
 Tone = Literal["", "good", "doubtful", "bad"]
 NOTHING = "–"
+LONGEST_WORD = 15
 
 
 class Estimate(NamedTuple):
@@ -36,6 +37,14 @@ class Cell(NamedTuple):
     tone: Tone = ""
     is_figure: bool = False
     bar: Bar | None = None
+
+    @property
+    def kind(self) -> str:
+        """Its classes in the style sheet. Only a long word may be broken to make a table fit."""
+        if self.bar is not None:
+            return "chart"
+        is_long = any(len(word) > LONGEST_WORD for word in f"{self.text} {self.note}".split())
+        return ("figure" if self.is_figure else "text") + (" long" if is_long else "")
 
 
 class Table(NamedTuple):
@@ -102,7 +111,8 @@ def _column(values: Sequence[Any]) -> list[Cell]:
             note = between(value.interval, write) if is_known else ""
             return Cell(write(value.value), note, is_figure=True)
         if isinstance(value, Span):
-            return Cell(between(value, write), is_figure=True)
+            rest = "" if value.low == value.high else f"to {write(value.high)}"
+            return Cell(write(value.low), rest, is_figure=True)
         if isinstance(value, float):
             return Cell(write(value), is_figure=True)
         return value if isinstance(value, Cell) else Cell(value)

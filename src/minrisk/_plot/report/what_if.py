@@ -5,6 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..._kernels.types import Array
 from ..._limits.caps import LimitsError
 from ..._limits.limit import AnyLimit, Parity
 from ..._policy.frontier import Frontier, extent, resized_limits, share_of, trace_frontier
@@ -18,6 +21,9 @@ SCALES = (0.25, 0.5, 0.75, 1, 1.25, 1.5, 2)  # of a limit's share
 SHARES_FOR_A_BAN = (0, 0.01, 0.02, 0.05, 0.1, 0.2)
 FACTORS = {"halved": 0.5, "doubled": 2.0}
 MOST_COSTS = 10
+MOST_ROWS_PRICED = 24_000_000  # over all variants together, which takes about half a minute
+PARITY_EFFORT = 5  # how many times as long a Parity takes to price beside another limit
+LEAST_SAMPLE = 100_000
 
 
 class FrontierSection(NamedTuple):
@@ -54,6 +60,23 @@ def costs_to_try(trials: Trials) -> list[CostItem]:
     return [] if max(len(costs.classes), len(costs.actions)) > MOST_LABELS else cost_items(trials)
 
 
+def count_variants(trials: Trials, n_costs: int) -> int:
+    n_shares = sum(len(shares_to_try(limit)) for limit in trials.limits)
+    return n_shares + len(FACTORS) * min(n_costs, MOST_COSTS)
+
+
+def sample_for(trials: Trials, n_variants: int) -> Array | None:
+    """The positions of random rows to try the variants on, or None if all are quick enough."""
+    if not trials.limits:
+        return None
+    is_slow = len(trials.limits) > 1 and any(isinstance(limit, Parity) for limit in trials.limits)
+    effort = n_variants * (PARITY_EFFORT if is_slow else 1)
+    n_rows, size = len(trials.taken), max(MOST_ROWS_PRICED // effort, LEAST_SAMPLE)
+    if n_rows <= size:
+        return None
+    return np.sort(np.random.default_rng(0).choice(n_rows, size, replace=False))
+
+
 def frontier_section(trials: Trials, position: int, tick: Callable[[], object]) -> FrontierSection:
     limit = trials.limits[position]
     title = f"{position + 1}. {describe_limit(limit)}"
@@ -75,7 +98,8 @@ def _frontier_table(found: Frontier) -> Table:
             continue
         risk = Estimate(found.risk.item(i), found.interval[i].tolist())
         gain = Estimate(found.gain.item(i), found.gain_interval[i].tolist())
-        rows.append([allowed, extent(found.price.item(i)), risk, "" if share == own else gain])
+        saving = "" if share == own else gain if gain.value else 0.0
+        rows.append([allowed, extent(found.price.item(i)), risk, saving])
     name = "Gap allowed" if isinstance(found.limit, Parity) else "Allowed"
     return table_of([name, "Price", "Mean cost", "Saving"], rows, shares.index(own))
 

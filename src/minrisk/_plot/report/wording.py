@@ -110,12 +110,15 @@ def _source(decider: Decider, trials: Trials) -> str:
         kind = type(decider if source is None else source).__name__
         return f"The probabilities come from a fitted {kind}."
     is_logits = trials.fit is not None and trials.fit.params.get("logits")
+    kind = "scores" if is_logits else "probabilities"
+    if all(label == column for label, column in source.items()):
+        return f"The {kind} come with the rows, each in a column that has the name of its class."
     given = [
         f"that of {quoted(label)} in the column {quoted(column)}"
         for label, column in source.items()
         if column is not None
     ]
-    return f"The {'scores' if is_logits else 'probabilities'} come with the rows: {_listed(given)}"
+    return f"The {kind} come with the rows: {_listed(given)}"
 
 
 def _listed(labels: list[Any]) -> str:
