@@ -11,7 +11,7 @@ import numpy as np
 
 from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
-from .corrected_sample import CorrectedSample, size_biased
+from .corrected_sample import CorrectedSample, typical_surprise
 from .tallies import largest_of_others, ratio
 
 LEAST_SKEW = 1e-3  # below this, the gamma curve is as good as normal
@@ -79,13 +79,15 @@ def _surprises(
     """For each cell, the size of a further term if its label is of class `k`, and if it is not."""
     rows = sample.labelling.left_to_chance()
     chances, guesses = sample.labelling.propensity[rows], sample.guesses[rows, k]
-    weights = sample.repeats[rows] * chances
     gained = importance[rows] * (guesses + (1 - guesses) / chances)
     lost = importance[rows] * guesses * (1 / chances - 1)
-    rise, fall = (size_biased(each, weights, cells[rows], n_cells) for each in (gained, lost))
-    everywhere = np.zeros(len(cells), np.intp)
+    rise, fall = (
+        typical_surprise(each, chances, sample.repeats[rows], cells[rows], n_cells)
+        for each in (gained, lost)
+    )
+    weights = sample.repeats * importance
     heavy_row = max(
-        size_biased(importance, sample.repeats * among, everywhere)[0]
+        float(ratio((weights * among) @ importance, (weights * among).sum()))
         for among in (1.0, sample.membership(k))
     )
     return np.maximum(rise, heavy_row), fall

@@ -50,19 +50,19 @@ class CorrectedSample(Sample):
     def membership(self, k: int) -> Floats:
         return np.where(self.labelling.is_seen, self.truth == k, self.guesses[:, k])
 
-    def _by_class(self, actions: Array) -> Floats:
-        """What each row's action costs in each class, as (rows, classes).
+    def _by_class(self, actions: Array, rows: Array | slice = slice(None)) -> Floats:
+        """What the action of each of `rows` costs in each class, as (rows, classes).
 
         An infinite cost counts where it occurred, or where no label could show that it did not.
         Elsewhere it is taken to be impossible, and the row's worst finite cost takes its place.
         """
         costs = np.array(self.costs.matrix.T[actions], float, order="F")
         for k, action, values in self.costs.vectors:
-            costs[:, k] += np.where(actions == action, values, 0)
+            costs[:, k] += np.where(actions == action, values[rows], 0)
         if not self.costs.forbids:
             return costs
-        occurs = self.is_unverified[:, None] & (self.guesses > 0)
-        occurs[np.arange(len(costs)), self.truth] |= self.labelling.is_seen
+        occurs = self.is_unverified[rows, None] & (self.guesses[rows] > 0)
+        occurs[np.arange(len(costs)), self.truth[rows]] |= self.labelling.is_seen[rows]
         is_finite = np.isfinite(costs)
         worst = costs.max(axis=1, where=is_finite, initial=-np.inf, keepdims=True)
         return np.where(is_finite | occurs | (worst == -np.inf), costs, worst)
@@ -86,11 +86,10 @@ class CorrectedSample(Sample):
             mean = self.mean(terms)
         if not np.isfinite(terms).all():
             return mean, (mean, mean)
-        surprises = self._surprises(outcomes, Outcomes.of_rows(self.costs, actions, less), mean)
 
         def interval_with(unverified: Floats) -> Interval:
             values = np.where(self.is_unverified, unverified, terms)
-            return self._interval(values, actions, less, confidence, surprises)
+            return self._interval(values, actions, less, confidence)
 
         if self.is_unverified.any():
             low = interval_with(outcomes.min(axis=1))[0]
@@ -106,41 +105,41 @@ class CorrectedSample(Sample):
             low = max(low, 0.0)
         return mean, (min(low, mean), max(high, mean))
 
-    def _surprises(self, outcomes: Floats, choices: Outcomes, mean: float) -> Floats:
-        """How far below and above `mean` one more label may put a term, times its row's weight.
-
-        Any row whose label was left to chance might have shown any class.
-        """
-        rows = self.labelling.left_to_chance()
-        chances, groups = self.labelling.propensity[rows], choices.groups[rows]
-        expected = np.einsum("nk,nk->n", self.guesses[rows], outcomes[rows])
-        importance = 1.0 if self.importance is None else self.importance[rows]
-        furthest = np.zeros(2)
-        for outcome in outcomes[rows].T:
-            gaps = importance * (expected + (outcome - expected) / chances - mean)
-            for side, sign in enumerate((-1, 1)):
-                found = size_biased(sign * gaps, self.repeats[rows] * chances, groups)
-                furthest[side] = max(furthest[side], found.max(initial=0))
-        return furthest
-
-    def _stands_for(self, outcomes: Outcomes, k: int) -> Floats:
-        """For each group, the mean of 1 / propensity, over the rows where most is at stake."""
-        stakes = np.nan_to_num(outcomes.fixed(k), nan=0, posinf=0, neginf=0)[outcomes.groups]
-        for group in range(len(outcomes.actions)):
-            for sign, values in outcomes.varying(k, group):
-                stakes += (
-                    np.where((outcomes.groups == group) & np.isfinite(values), values, 0) * sign
-                )
-        # The further row's amount is a mean of cubes over squares, which this then cancels.
-        stakes = np.abs(stakes) * ~self.is_unverified
-        stakes = self.weights * ratio(stakes, stakes.max()) ** 3
-        inverses = np.bincount(outcomes.groups, ratio(stakes, self.labelling.propensity))
-        return np.maximum(ratio(inverses, np.bincount(outcomes.groups, stakes)), 1)
+    def _label_luck(self, outcomes: Outcomes, k: int) -> Floats:
+        """Any row whose label was left to chance might have shown this class."""
+        rows, n_groups = self.labelling.left_to_chance(), len(outcomes.actions)
+        chances, groups = self.labelling.propensity[rows], outcomes.groups[rows]
+        by_class = self._by_class(outcomes.actions[groups], rows)
+        with np.errstate(invalid="ignore"):
+            if outcomes.less is not None:
+                by_class -= self._by_class(outcomes.less[groups], rows)
+            errors = by_class[:, k] - np.einsum("nk,nk->n", self.guesses[rows], by_class)
+        sizes = np.where(np.isfinite(errors), errors, 0) * (1 / chances - 1)
+        if self.importance is not None:
+            sizes *= self.importance[rows]
+        sides = -sizes, sizes
+        return np.array(
+            [
+                typical_surprise(each, chances, self.repeats[rows], groups, n_groups)
+                for each in sides
+            ]
+        )
 
 
-def size_biased(values: Floats, weights: Floats, groups: Array, n_groups: int = 0) -> Floats:
-    """For each group, the mean of its positive values, each weighed by its own size too."""
-    unit = float(values.max(initial=0)) or 1.0
-    sizes = np.maximum(values, 0) / unit
-    squares = np.bincount(groups, weights * sizes**2, n_groups).astype(float)
-    return unit * ratio(squares, np.bincount(groups, weights * sizes, n_groups).astype(float))
+def typical_surprise(
+    sizes: Floats, propensity: Floats, repeats: Floats, groups: Array, n_groups: int
+) -> Floats:
+    """For each group, the size of a term that one more label may bring.
+
+    A row would bring its entry of `sizes`, which times its propensity is what is at stake in it.
+    The result is a mean of the positive sizes that leans to the large stakes, since those may be of
+    a class of their own. A few rows of a tiny propensity have huge sizes but little at stake, so no
+    size counts for more than the stakes of the rows that reach it add up to.
+    """
+    sizes = np.maximum(sizes, 0)
+    stakes, order = sizes * propensity, np.argsort(-sizes)
+    allowed = np.cumsum((repeats * stakes)[order])
+    sizes = np.minimum(sizes, np.minimum(sizes[order], allowed).max(initial=0))
+    weights = repeats * ratio(stakes, stakes.max(initial=0)) ** 2
+    sums = np.bincount(groups, weights * sizes, n_groups).astype(float)
+    return ratio(sums, np.bincount(groups, weights, n_groups).astype(float))

@@ -8,7 +8,7 @@ import numpy as np
 from .._kernels.types import Array, Floats
 from .intervals import FurtherRow, Strata, clustered_interval, mean_interval
 from .rows import JudgedRows
-from .tallies import Tally
+from .tallies import Tally, ratio
 from .unseen import Outcomes, distances_of
 
 Interval = tuple[float, float]
@@ -91,29 +91,26 @@ class Sample:
             mean = self.mean(values)
         if not np.isfinite(values).all():
             return mean, (mean, mean)
-        low, high = self._interval(values, actions, less, confidence, np.zeros(2))
+        low, high = self._interval(values, actions, less, confidence)
         return mean, (min(low, mean), max(high, mean))
 
     def _interval(
-        self, values: Floats, actions: Array, less: Array | None, confidence: float, least: Floats
+        self, values: Floats, actions: Array, less: Array | None, confidence: float
     ) -> Interval:
-        """For the mean of `values`, which are what `actions` cost more than `less`.
-
-        `least` is for `_further_rows`.
-        """
+        """For the mean of `values`, which are what `actions` cost more than `less`."""
         means = self.strata.sums(values) / self.strata.sums(1.0)
         choices = [Outcomes.of_rows(self.costs, actions, less)]
         singly = np.ones(len(self.costs.classes))
-        lowest, highest = self._further_rows(means, choices, singly, least)
+        lowest, highest = self._further_rows(means, choices, singly)
         if np.allclose(lowest.values, highest.values, rtol=1e-12, atol=0):
             # These rows leave no doubt, but an unseen row might get another action.
             constants = (np.full(len(values), a) for a in range(len(self.costs.actions)))
             choices = [Outcomes.of_rows(self.costs, each, less) for each in constants]
-            lowest, highest = self._further_rows(means, choices, singly, least)
+            lowest, highest = self._further_rows(means, choices, singly)
         low, high = mean_interval(values, lowest, highest, self.strata, confidence)
         if self.clusters is not None:
             clumps = self._clumps(self.clusters)
-            lowest, highest = self._further_rows(means, choices, clumps, least)
+            lowest, highest = self._further_rows(means, choices, clumps)
             ends = clustered_interval(
                 values, lowest, highest, self.strata, self.clusters, confidence
             )
@@ -134,17 +131,19 @@ class Sample:
                 clumps[k] = max(min(effect, counts @ counts / counts.sum()), 1)
         return clumps
 
-    def _stands_for(self, outcomes: Outcomes, k: int) -> Floats:
-        """For each group, how many rows one more label of class `k` would stand for."""
-        return np.ones(len(outcomes.actions))
+    def _label_luck(self, outcomes: Outcomes, k: int) -> Floats:
+        """How much further down and up a row of class `k` pulls by standing for unlabelled ones.
+
+        It is a distance times a weight, as (2, groups).
+        """
+        return np.zeros((2, len(outcomes.actions)))
 
     def _further_rows(
-        self, means: Floats, choices: Iterable[Outcomes], clumps: Floats, least: Floats
+        self, means: Floats, choices: Iterable[Outcomes], clumps: Floats
     ) -> tuple[FurtherRow, FurtherRow]:
         """For each stratum, the unseen rows that would lower and raise its mean the most.
 
-        `clumps` is how many rows of each class are added at once. `least` is the least
-        distance times weight of the row below the mean, and of the one above.
+        `clumps` is how many rows of each class are added at once.
         """
         sizes = self.strata.sums(1.0)
         pulls, gaps, weights = np.zeros((3, 2, len(means)))  # each by side and stratum
@@ -156,10 +155,10 @@ class Sample:
                 further = self._tally(outcomes.groups, n_groups).further * clumps[:, None]
             for s, members in enumerate(self.members):
                 for k in members:
-                    found = self._stands_for(outcomes, k) * distances_of(
+                    found = distances_of(
                         outcomes, k, means[s], self.membership, self.repeats, self.weights
                     )
-                    found = np.maximum(found, least[:, None] * clumps[k] / further[k])
+                    found += ratio(self._label_luck(outcomes, k) * clumps[k], further[k])
                     moves = found * (further[k] / (sizes[s] + further[k]))
                     for side, group in enumerate(moves.argmax(axis=1)):
                         if moves[side, group] > pulls[side, s]:
