@@ -134,6 +134,16 @@ def test_a_model_is_evaluated_on_a_frame_with_more_columns(convert):
     assert report.limits is None and len(report.segments) == 3
 
 
+def test_the_cost_of_an_imported_model_may_read_other_columns():
+    from sklearn.linear_model import LogisticRegression
+
+    source = LogisticRegression().fit(X[["score"]], Y)
+    model = minrisk.import_model(source, cost=COST)
+    assert model.evaluate(X, Y).risk == pytest.approx(paid(X, Y, model.predict(X)).mean())
+    wrapper = minrisk.MinRiskClassifier(LogisticRegression()).fit(X[["score"]], Y)
+    assert wrapper.evaluate(X, Y, baseline=source, by="region").gain == 0
+
+
 def test_a_policy_as_the_baseline():
     free, tight = (
         Policy(SOURCE, COST, limits=each).fit(X) for each in ([], [Limit("review", 0.02)])

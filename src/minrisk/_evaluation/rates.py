@@ -13,7 +13,7 @@ from .._kernels.types import Array, Floats
 from .._libraries import IMPORT_LOCK
 from .corrected_rates import corrected_rates
 from .corrected_sample import CorrectedSample, sample_of
-from .rows import JudgedRows, members_of
+from .rows import JudgedRows, members_of, renumbered
 from .sample import Interval, Sample
 from .shares import share_interval
 from .tallies import Tally
@@ -127,7 +127,7 @@ def _effective_sizes(
     with IMPORT_LOCK:
         from scipy.special import stdtrit
 
-    clusters, weights = np.unique(clusters, return_inverse=True)[1], weights / weights.sum()
+    clusters, weights = renumbered(clusters), weights / weights.sum()
     shares = np.bincount(clusters, weights)
     if len(shares) == 1:
         return np.ones_like(rates)

@@ -12,7 +12,7 @@ from .._inputs.labels import Target, label_array, read_target, read_vector
 from .._inputs.weights import RowWeights, read_row_weights
 from .._kernels.types import Array, Floats
 from .propensity import Labelling, read_partial_target
-from .rows import JudgedRows, unless_equal
+from .rows import JudgedRows, renumbered, unless_equal
 from .tallies import ratio
 
 
@@ -117,7 +117,7 @@ def judged_rows(
         baseline=baseline,
         repeats=observed.weights.repeats[kept],
         importance=unless_equal(observed.weights.importance[kept]),
-        clusters=None if observed.clusters is None else _renumbered(observed.clusters[kept]),
+        clusters=None if observed.clusters is None else _present_clusters(observed.clusters[kept]),
         priors=np.bincount(truth, weights, len(costs.classes)) if has_priors else None,
         labelling=labelling,
         guesses=None if guesses is None else guesses[kept],
@@ -153,9 +153,8 @@ def _read_clusters(clusters: Any, n_rows: int) -> Array | None:
     return codes
 
 
-def _renumbered(clusters: Array) -> Array:
-    """Number the clusters that are present from 0."""
-    is_present = np.bincount(clusters) > 0
-    if np.count_nonzero(is_present) < 2:
+def _present_clusters(clusters: Array) -> Array:
+    codes = renumbered(clusters)
+    if not codes.any():
         raise ValueError("clusters has only one cluster, which says nothing of how they vary")
-    return np.asarray((np.cumsum(is_present) - 1).take(clusters))
+    return codes

@@ -34,8 +34,8 @@ class Report(Printable):
             without probabilities.
         constant_risk: The mean cost of the best single action for all rows, whatever the limits.
         calibration_regret: How much of `risk` calibrating the probabilities would save, or 0.
-            A policy's limits are kept, at new prices. None if the decisions were given, or if no
-            such prices were found, and in the segments of a policy with limits.
+            A policy's limits are kept, at new prices. None if the decisions were given. With limits,
+            it is also None in a segment, if some propensity is 0, or if no prices keep them.
         confusion: `[true class, action]`: the rows, after any weights and priors. It adds up to
             `n_rows`. With `propensity` the counts are estimates, and a small one may be negative.
         classes, actions: The labels of the rows and columns of `confusion`.

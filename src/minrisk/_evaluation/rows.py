@@ -53,10 +53,7 @@ class JudgedRows:
 
     def take(self, rows: Array) -> Self:
         """The rows at these positions, without priors. One cluster alone counts as none."""
-        clusters = None
-        if self.clusters is not None:
-            present, codes = np.unique(self.clusters[rows], return_inverse=True)
-            clusters = codes if len(present) > 1 else None
+        clusters = None if self.clusters is None else renumbered(self.clusters[rows])
         labelling = None if self.labelling is None else self.labelling.take(rows).unless_complete()
         return type(self)(
             costs=self.costs.take(rows),
@@ -65,7 +62,7 @@ class JudgedRows:
             baseline=None if self.baseline is None else self.baseline[rows],
             repeats=self.repeats[rows],
             importance=None if self.importance is None else unless_equal(self.importance[rows]),
-            clusters=clusters,
+            clusters=clusters if clusters is not None and clusters.any() else None,
             priors=None,
             labelling=labelling,
             guesses=None if labelling is None or self.guesses is None else self.guesses[rows],
@@ -112,6 +109,11 @@ def unless_equal(importance: Floats) -> Floats | None:
     """The weights with the largest as 1, or None if they are all alike."""
     largest = importance.max(initial=0)
     return None if (importance == largest).all() else importance / largest
+
+
+def renumbered(codes: Array) -> Array:
+    """The codes that occur, numbered from 0 in the same order."""
+    return np.asarray((np.cumsum(np.bincount(codes) > 0) - 1).take(codes))
 
 
 def members_of(codes: Array, n_groups: int) -> list[Array]:

@@ -27,6 +27,7 @@ from .._kernels.prediction import DECISIONS, PROBA
 from .._kernels.types import Array, Floats
 from .._limits.counting import Population, caps_of
 from .._limits.limit import AnyLimit, groups_of, place_limit, sizes_of
+from .inputs import Inputs
 from .rule import Rule
 from .run import read_source, run
 
@@ -69,13 +70,18 @@ def column_or_values(X: Any, given: Any, argument: str, names: Sequence[Any] | N
     return rows.column(j) if argument in LABEL_ARGUMENTS else rows.unchecked_numbers(j)
 
 
-def trained_columns(model: Any, X: Any) -> Any:
-    """`X` without the columns that a model was not trained on, which it would refuse."""
+def trained_columns(model: Any, X: Any, inputs: Inputs | None) -> Any:
+    """`X` without the columns that a model was not trained on, if it would refuse them.
+
+    `inputs` are those of a minrisk model. If they pick its columns, its cost may read the others.
+    """
     trained = getattr(model, "feature_names_in_", None)
     if trained is None or not is_frame(X):
         return X
     places = {name: j for j, name in enumerate(frame_names(X, "X"))}
     if not set(trained) < set(places):
+        return X
+    if inputs is not None and inputs.for_source(X) is not X:
         return X
     return frame_columns(X, [places[name] for name in trained])
 
@@ -127,9 +133,9 @@ def evaluate_rule(
     report = judge.report(
         rows, proba[kept], float(observed.weights.repeats.sum()), counted, segments
     )
-    if limits and picker is not None:
+    # Limits are about all rows, so they cannot be repriced without those that get no label.
+    if limits and picker is not None and not report.unverified_share:
         regret = _regret(rule, picker, proba, observed, placed, rows)
-        regret = regret and regret * (1 - report.unverified_share)
         report = replace(report, calibration_regret=regret)
     return replace(report, _notes=notes)
 
