@@ -165,6 +165,15 @@ def test_a_fallback_takes_the_refused_rows(logits, engine):
     assert np.isnan(proba[2:4]).all()
 
 
+def test_a_fallback_takes_the_rows_that_an_expression_refuses(engine):
+    loss = col("plan").map({"card": 1, "loan": 1000}) / col("term")
+    cost = {**COST, "fraud": {**COST["fraud"], "approve": loss}}
+    plans, terms = ["card", "loan", "gift", None, "card"], [1.0, 1, 1, 1, 0]
+    rows = pa.table({"p": [0.9] * 5, "plan": plans, "term": terms})
+    policy = Policy(SOURCE, cost, fallback="review").fit(rows[:2])
+    assert engine.answers(policy, rows)[0] == ["approve", "block", "review", "review", "review"]
+
+
 def test_a_fallback_does_not_hide_a_column_of_the_wrong_type(database):
     rows = pa.table({"p": [0.5], "amount": [1.0]})
     policy = Policy(SOURCE, COST, fallback="review").fit(rows)

@@ -210,6 +210,40 @@ def test_evaluate_charges_the_fallback():
     report = policy.evaluate(X, y)
     assert_allclose([report.risk, 1 - policy.score(X, y)], paid.mean())
     assert_allclose(report.limits, [(decisions == "review").mean()])
+    assert "Rows that got the fallback: 60." in str(report)
+    scenarios = {"tight": policy, "free": policy.reprice(X, limits=[])}
+    assert minrisk.robustness(scenarios, X=X).regret[0, 1] > 0
+
+
+def test_a_fallback_of_unknown_cost_cannot_be_judged():
+    X = pd.DataFrame({"p": [0.1, 0.9, 0.1], "amount": [5, 50, NAN]})
+    policy = Policy(SOURCE, COST, fallback="approve").fit(X)
+    assert policy.evaluate(X, ["fraud", "fraud", "legit"]).risk == pytest.approx(5 / 3)
+    assert policy.score(X, ["fraud"] * 3, [1, 1, 0]) == 1 - 5 / 2
+    for judge in (policy.evaluate, policy.score):
+        with pytest.raises(ValueError, match="row 2 gets the fallback 'approve'"):
+            judge(X, ["fraud"] * 3)
+
+
+def test_an_unlisted_key_a_zero_divisor_and_an_empty_row():
+    X, _, y = payments(400)
+    X = X.assign(plan=["card", "loan"] * 200, term=2.0, region=["north"] * 200 + ["south"] * 200)
+    X.loc[3, "plan"], X.loc[4, "term"], X.loc[5] = "gift", 0, None
+    loss = col("amount") * col("plan").map({"card": 1, "loan": 2}) / col("term")
+    cost = {**COST, "fraud": {**COST["fraud"], "approve": loss}}
+    policy = Policy(SOURCE, cost, limits=[Limit("review", 0.1, per="region")], fallback="review")
+    with pytest.warns(minrisk.DataWarning, match="new or missing"):
+        decisions, report = policy.fit(X, y).predict(X), policy.evaluate(X, y)
+    assert np.flatnonzero(np.isnan(policy.predict_risk(X)[:, 0])).tolist() == [3, 4, 5]
+    assert "Rows that got the fallback: 3." in str(report)
+    rows, predictor = X[:5].to_dict("records"), policy.compile()
+    assert list(map(predictor.predict, rows)) == decisions[:5].tolist()
+    assert_allclose(list(map(predictor.predict_risk, rows)), policy.predict_risk(X[:5]))
+    for found in (decisions, policy.allocate(X, {})):
+        assert found[3:6].tolist() == ["review"] * 3
+        assert (found[:200] == "review").sum() in (19, 20)
+    with pytest.raises(ValueError, match="allows 2 rows 'review', but 3 get it as the fallback"):
+        policy.allocate(X, {"review": 2})
 
 
 def test_the_frontier_counts_the_fallback():

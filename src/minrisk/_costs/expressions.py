@@ -19,7 +19,7 @@ import numpy as np
 from .._inputs.messages import show
 from .._inputs.picking import Picker, read_key
 from .._kernels.baseline import LARGEST_COST
-from .._kernels.types import Floats
+from .._kernels.types import Array, Floats
 from .._storage.registry import StoredType, register
 from .._storage.versions import FORMAT
 from . import written
@@ -422,22 +422,39 @@ def numbers_in(cells: Iterable[Any]) -> list[Any]:
 
 def evaluate(expression: Expression, X: Picker) -> Floats:
     """Its value in each row of `X`, which must be one that a cost can have."""
-    form = _as_written(expression) if expression._content is None else None
-    if form is None:
-        values = _sum_products(expression._terms, X)
-        is_valid = np.abs(values) <= LARGEST_COST
-    else:
-        values = values_of(form, X)
-        is_valid = (np.abs(values) <= LARGEST_COST) | (values == np.inf)
+    values, is_valid = _values(expression, X)
     if is_valid.all():
         return values
+    if X.fills_gaps:
+        return filled(values, is_valid)
     row = int(np.argmin(is_valid))
+    form = _as_written(expression) if expression._content is None else None
     if form is None:
         raise ValueError(f"{expression!r} is too large in row {row}: a cost is at most 1e300")
     reason = why_no_value(form, X, row) or (
         f"it is {values[row]:g} in row {row}, but a cost is a number up to 1e300 in size, or inf"
     )
     raise ValueError(f"cannot compute {expression}: {reason}")
+
+
+def where_known(expression: Expression, X: Picker) -> Array:
+    """Whether it has a value in each row of an `X` that fills gaps."""
+    return _values(expression, X)[1]
+
+
+def filled(values: Floats, is_valid: Array) -> Floats:
+    """With the mean of the valid, finite values in place of those that are not valid."""
+    known = values[is_valid & np.isfinite(values)]
+    return np.where(is_valid, values, (known / len(known)).sum())
+
+
+def _values(expression: Expression, X: Picker) -> tuple[Floats, Array]:
+    """Its value in each row, and whether a cost can have that."""
+    if expression._content is not None:
+        values = _sum_products(expression._terms, X)
+        return values, np.abs(values) <= LARGEST_COST
+    values = values_of(_as_written(expression), X)
+    return values, (np.abs(values) <= LARGEST_COST) | (values == np.inf)
 
 
 def _sum_products(terms: Iterable[Product], X: Picker) -> Floats:

@@ -35,7 +35,8 @@ def find_column(key: Hashable, names: Sequence[Any] | None, n_columns: int, user
 class Picker:
     """`names` serve an `X` that has none of its own, if they are as many as its columns.
 
-    With `fills_gaps`, a cost or a weight that cannot be worked out in a row is not an error.
+    With `fills_gaps`, a cost or a weight that cannot be worked out in a row is no error. It
+    takes the mean of the other rows.
     """
 
     fills_gaps = False
@@ -80,15 +81,10 @@ class Picker:
         raise ValueError(f"{self.place(j)} must hold numbers, not {column.describe()}")
 
     def numbers(self, j: int) -> Array:
-        """For a cost or a limit, which need every cell."""
+        """For a cost or a limit, which need every cell unless gaps are filled."""
         if j not in self._numbers:
             values = self.unchecked_numbers(j)
-            is_finite = np.isfinite(values)
-            if self.fills_gaps:
-                return np.where(
-                    is_finite, values, values[is_finite].mean() if is_finite.any() else 0
-                )
-            if not is_finite.all():
+            if not (self.fills_gaps or (is_finite := np.isfinite(values)).all()):
                 row = int(np.argmin(is_finite))
                 found = "a missing value" if np.isnan(values[row]) else values[row]
                 raise ValueError(

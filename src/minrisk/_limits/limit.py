@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .._costs.expressions import Expression, col, columns_in
+from .._costs.expressions import Expression, col, columns_in, filled
 from .._costs.table import CostTable, bound
 from .._inputs.arrays import read_number
 from .._inputs.categories import category_list
@@ -225,6 +225,8 @@ def sizes_of(limit: AnyLimit, X: Picker) -> Floats | None:
         return None
     sizes: Floats = bound(weight_of(limit), X)
     if (is_bad := (sizes < 0) | (sizes == np.inf)).any():
+        if X.fills_gaps:
+            return filled(sizes, ~is_bad)
         row = int(np.argmax(is_bad))
         raise ValueError(
             f"the weight of {limit!r} is {sizes[row]:g} in row {row}, but may not be negative "
@@ -246,6 +248,8 @@ def groups_of(X: Picker, j: int) -> tuple[Array, Array]:
         if np.isinf(levels).any():
             X.numbers(j)  # which names the row
     present = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+    if levels.dtype.kind == "f":
+        present &= np.isfinite(levels)  # a row with an infinite group gets a policy's fallback
     groups, places = np.unique(levels[present], return_inverse=True)
     renumbered = np.full(len(levels) + 1, -1)
     renumbered[:-1][present] = places

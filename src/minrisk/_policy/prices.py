@@ -33,6 +33,7 @@ from .._limits.pricing import find_prices, notes_on_rounding
 from .._limits.search import PriceSearch
 from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import SourceRows
+from .fallback import check_has_room
 from .fitted import FittedPolicy, LimitPrices
 
 
@@ -44,8 +45,11 @@ def priced(
     weights: RowWeights,
 ) -> FittedPolicy:
     """The policy with prices that keep its limits. `given` is what the source read."""
+    is_unusable = refused_rows(fitted.unpriced, rows.X, given)
     found = [caps_of(limit, fitted.costs, rows) for limit in fitted.limits]
     for limit, (caps, groups) in zip(fitted.limits, found, strict=True):
+        if not is_ban(limit):
+            _check_groups(limit, rows, is_unusable)
         _check_countable(limit, caps, rows, confidence)
         check_has_groups(limit, groups)
     unpriced = [
@@ -92,7 +96,6 @@ def _check_countable(
 ) -> None:
     if is_ban(limit):
         return
-    _check_groups(limit, rows)
     check_has_shares(caps)
     if not any(cap.total for cap in caps):
         raise ValueError(f"{limit!r} has no rows to count, or none with any weight")
@@ -107,12 +110,13 @@ def _check_countable(
         raise ValueError(f"{limit!r} with confidence needs y, to count the class's rows")
 
 
-def _check_groups(limit: AnyLimit, rows: Population) -> None:
+def _check_groups(limit: AnyLimit, rows: Population, is_refused: Array) -> None:
+    """Each row needs its group, unless it is absent or gets the fallback."""
     if limit.per is None:
         return
     j = rows.X.find(limit.per)
     is_present = True if rows.weights is None else rows.weights > 0
-    is_missing = (groups_of(rows.X, j)[0] < 0) & is_present
+    is_missing = (groups_of(rows.X, j)[0] < 0) & is_present & ~is_refused
     if is_missing.any():
         raise ValueError(
             f"{rows.X.place(j)} has a missing value in row {is_missing.argmax()}, but {limit!r} "
@@ -190,14 +194,15 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
         given = read_source(rule, X)
         # A limit's own columns may refuse rows too.
         checking = replace(fitted.priced, costs=rule.costs)
-        deciding = given._replace(refused=refused_rows(checking, X, given))
-        risks = run(rule, X, prediction.RISKS, given=deciding)
+        is_refused = refused_rows(checking, X, given)
+        check_has_room(rule, is_refused, counts)
+        risks = run(rule, X, prediction.RISKS, given=given._replace(refused=is_refused))
         if not binding or not X.n_rows:
             return fill(risks, counts, actions)
         proba = run(rule, X, prediction.PROBA, given=given)
     rows, caps = Population(fitted.inputs.picker(X), proba, None, None, None), []
     for limit in binding:
-        _check_groups(limit, rows)
+        _check_groups(limit, rows, is_refused)
         own = caps_of(limit, fitted.costs, rows)[0]
         check_has_shares(own)
         if any(cap.total for cap in own):

@@ -19,7 +19,13 @@ from .._kernels.types import Array
 from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit
 from .._rules.decider import Decider, judged_rule_of, posterior_rule_of
-from .._rules.evaluating import column_or_values, read_labelled_rows, trained_columns
+from .._rules.evaluating import (
+    column_or_values,
+    judged_weights,
+    read_labelled_rows,
+    trained_columns,
+)
+from .._rules.fallback_costs import check_fallback_costs
 from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import ScoredSource
 from .fitted import FittedPolicy
@@ -86,6 +92,8 @@ class Trials:
         self._observed, placed = read_labelled_rows(self.rule, y, given.rows.n_rows, by_row)
         self.proba = run(self.rule.unpriced, self.X, PROBA, given=given)
         self.taken = run(self.rule.priced, self.X, DECISIONS, given=given, positions=True)
+        counts = judged_weights(self._observed)
+        check_fallback_costs(self.rule.unpriced, self.X, placed.truth, self.taken, counts)
         self._is_unscored = None
         if self.rule.priced.fallback is not None:
             self._is_unscored = refused_rows(self.rule.unpriced, self.X, given, PROBA)

@@ -87,6 +87,7 @@ class Scenario(NamedTuple):
         """How much more each action costs in each row than the one that it takes."""
         risks = self.risks()
         excess: Floats = risks - np.take_along_axis(risks, self.choices[:, None], axis=1)
+        excess[np.isnan(excess)] = 0  # a row that gets a fallback has no risks to regret
         # Only a limit keeps a row from its cheapest action; anything else below 0 is rounding.
         return excess if self.has_limits else np.maximum(excess, 0)
 

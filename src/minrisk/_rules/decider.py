@@ -17,6 +17,7 @@ from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .estimator import Estimator
 from .evaluating import JudgedRule, PricedLimit, column_or_values, evaluate_rule, trained_columns
+from .fallback_costs import check_fallback_costs
 from .formula_source import FormulaSource
 from .imported_source import ImportedInputs
 from .inputs import Inputs
@@ -121,6 +122,7 @@ class Decider(Estimator, ABC):
         target = read_target(y, sample_weight, len(choices))
         check_has_weight(target.weights, len(choices))
         truth, weights = place_classes(target, costs, priors)
+        check_fallback_costs(rule, X, truth, choices, weights)
         costs = costs.bind(rule.inputs.picker(X)) if costs.columns else costs
         return 1 - costs.mean_paid(truth, choices, weights)
 

@@ -27,9 +27,10 @@ from .._kernels.prediction import DECISIONS, PROBA
 from .._kernels.types import Array, Floats
 from .._limits.counting import Population, caps_of
 from .._limits.limit import AnyLimit, groups_of, place_limit, sizes_of
+from .fallback_costs import check_fallback_costs
 from .inputs import Inputs
 from .rule import Rule
-from .run import read_source, run
+from .run import read_source, refused_rows, run
 
 LABEL_ARGUMENTS = ("by", "clusters")
 
@@ -95,6 +96,13 @@ def read_labelled_rows(
     return observed, Placed.of(observed, costs, rule.priors if observed.labelling is None else None)
 
 
+def judged_weights(observed: Observed) -> Array | None:
+    """Above 0 for the rows that are present and have a label, or None if all do."""
+    if observed.labelling is None:
+        return observed.totals
+    return np.asarray(observed.weights.total() * observed.labelling.is_seen)
+
+
 def evaluate_rule(
     rule: JudgedRule,
     X: Any,
@@ -116,6 +124,12 @@ def evaluate_rule(
     segments = None if by is None else read_segments(by, observed.n_rows, kept)
     proba = run(unpriced, X, PROBA, given=given)
     taken = run(priced, X, DECISIONS, given=given, positions=True)
+    check_fallback_costs(unpriced, X, placed.truth, taken, judged_weights(observed))
+    if n_refused := np.count_nonzero(refused_rows(priced, X, given)[kept]):
+        notes.append(
+            f"Rows that got the fallback: {n_refused:,}. Their cost is the true one, but a "
+            "probability or another action's cost that they lack is the mean of the other rows."
+        )
     picker = priced.inputs.picker(X) if costs.columns or limits else None
     bound_costs = costs if picker is None else costs.bind(picker)
     rows = judged_rows(observed, placed, bound_costs, taken, baseline, proba)
