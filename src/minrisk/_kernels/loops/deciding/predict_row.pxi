@@ -130,7 +130,7 @@ cdef class RowPredictor:
                 while scores[choice] - best < -tie:
                     choice += 1
                 return choice
-            normalise_row(scores, n_classes, best, tie, self.pipeline.may_forbid and output >= RISKS)
+            normalise_row(scores, n_classes, best, tie, self.pipeline.may_forbid and output > PROBA)
         if self.pipeline.adjustment is not None:
             if not adjust(<const OneRow*>NULL, self.pipeline.adjustment, scores):
                 return -<Py_ssize_t>IMPOSSIBLE
