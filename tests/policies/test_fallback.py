@@ -85,6 +85,7 @@ def test_only_the_bad_rows_get_it(logits, tmp_path):
     assert_allclose(list(map(predictor.predict_proba, rows)), policy.predict_proba(X))
 
 
+@pytest.mark.slow
 def test_a_large_batch_on_threads_and_in_dask():
     clean, X, _ = payments(100_000)
     strict = Policy(SOURCE, COST).fit(clean)

@@ -85,7 +85,7 @@ class Trials:
         check_aligned(X=X, y=y, **by_row)
         names = posterior_rule_of(decider).inputs.names
         by_row = {name: column_or_values(X, given, name, names) for name, given in by_row.items()}
-        X = trained_columns(decider, X)
+        X = trained_columns(decider, X, posterior_rule_of(decider).inputs)
         self.rule = judged_rule_of(decider, X)
         self.X = self.rule.priced.inputs.read(X)
         given = read_source(self.rule.priced, self.X)
