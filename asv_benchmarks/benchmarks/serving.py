@@ -1,9 +1,11 @@
 """A policy on a probability and an amount, with calibration, three actions and two limits."""
 
+from tempfile import TemporaryDirectory
+
 import numpy as np
 
 import minrisk
-from minrisk import Limit, Policy, col
+from minrisk import Limit, Policy, col, plot
 
 from .data import SMALL
 
@@ -24,6 +26,7 @@ class Serving:
             {"fraud": 0, "legit": None}, COST, limits=LIMITS, calibration="logistic"
         )
         self.policy.fit(self.X[:50_000], y[:50_000])
+        self.y, self.segment = y, rng.integers(0, 50, rows)
         self.predictor, self.row = self.policy.compile(), self.X[0].tolist()
         self.cost = minrisk.Cost(COST).bind(self.X)
         self.capacity = {"review": rows // 20, "block": rows // 20}
@@ -36,6 +39,13 @@ class Serving:
 
     def time_predict(self):
         self.policy.predict(self.X)
+
+    def time_write_report(self):
+        options = {"by": self.segment, "baseline": "approve"}
+        with TemporaryDirectory() as folder:
+            plot.write_report(f"{folder}/page.html", self.policy, self.X, self.y, **options)
+
+    time_write_report.timeout = 300
 
     def time_allocate(self):
         self.allocate()

@@ -276,6 +276,29 @@ def test_broken_limits_other_kinds_of_limit_and_shares_that_cannot_hold(write, p
     assert cannot == ["17.5%", "35%"] and page.tables["frontier 2"][1][1] == ["∞"]
 
 
+def test_rows_that_get_the_fallback_are_counted_but_have_no_reasons(write, payments, cost):
+    X, y = payments(300)
+    model = minrisk.NaiveBayes().fit(X[["p"]], y)
+    policy = Policy(model, cost, fallback="review", calibration=None).fit(X)
+    n_chosen = np.sum(policy.predict(X)[30:] == "review")
+    X.loc[:29, "amount"] = np.nan
+    page = write(policy, X, y, by=[0, 1] * 150)  # labels, and no positions of columns
+    assert page["rows"]["Rows that got the fallback"] == [["30"]]
+    assert re.search(
+        rf"“review”: reasons[^“]*“\w+”</h3>\s*<small>\s*All its\s*{n_chosen} ", page.text
+    )
+    assert list(page["segments 1"]) == ["Segment", "0", "1", "All rows"]
+
+
+def test_a_baseline_that_an_expression_forbids(write, payments, cost):
+    X, y = payments(200)
+    cost["legit"]["approve"] = minrisk.where(col("amount") > 100, np.inf, 0)
+    page = write(Policy(SOURCE, cost).fit(X), X, y, baseline="approve")
+    assert page["cost"]["The baseline"] == [["∞"]]
+    assert "a forbidden action was taken" in page["summary"]["Saving over the baseline"][0][1]
+    assert page["wrong costs"]["“approve” for a “legit” row"][1] == ["0%"]
+
+
 def test_a_forbidden_action_that_is_paid_for(write, payments, cost):
     X, y = payments(200)
     X.loc[y == "fraud", "p"] = 0.0

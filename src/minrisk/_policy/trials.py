@@ -18,13 +18,8 @@ from .._kernels.prediction import DECISIONS, PROBA
 from .._kernels.types import Array
 from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit
-from .._rules.decider import Decider, judged_rule_of, posterior_rule_of
-from .._rules.evaluating import (
-    column_or_values,
-    judged_weights,
-    read_labelled_rows,
-    trained_columns,
-)
+from .._rules.decider import Decider, judged_rule_of, own_columns, posterior_rule_of
+from .._rules.evaluating import column_or_values, judged_weights, read_labelled_rows
 from .._rules.fallback_costs import check_fallback_costs
 from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import ScoredSource
@@ -68,6 +63,7 @@ class Trials:
     Attributes:
         rule: The rule that the variants start from.
         proba, taken: For each row of `X`, the probabilities and the position of the action.
+        is_refused: Whether each row of `X` gets the fallback.
         kept: The rows of `X` that have any weight.
         rows: Those rows, with their classes and costs.
     """
@@ -85,7 +81,7 @@ class Trials:
         check_aligned(X=X, y=y, **by_row)
         names = posterior_rule_of(decider).inputs.names
         by_row = {name: column_or_values(X, given, name, names) for name, given in by_row.items()}
-        X = trained_columns(decider, X, posterior_rule_of(decider).inputs)
+        X = own_columns(decider, X)
         self.rule = judged_rule_of(decider, X)
         self.X = self.rule.priced.inputs.read(X)
         given = read_source(self.rule.priced, self.X)
@@ -94,6 +90,7 @@ class Trials:
         self.taken = run(self.rule.priced, self.X, DECISIONS, given=given, positions=True)
         counts = judged_weights(self._observed)
         check_fallback_costs(self.rule.unpriced, self.X, placed.truth, self.taken, counts)
+        self.is_refused = refused_rows(self.rule.priced, self.X, given)
         self._is_unscored = None
         if self.rule.priced.fallback is not None:
             self._is_unscored = refused_rows(self.rule.unpriced, self.X, given, PROBA)

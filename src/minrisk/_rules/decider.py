@@ -167,8 +167,8 @@ class Decider(Estimator, ABC):
         with one_warning():
             by_row = {name: column_or_values(X, each, name, names) for name, each in by_row.items()}
             if hasattr(baseline, "predict"):
-                baseline = baseline.predict(_own_columns(baseline, X))
-            X, by = _own_columns(self, X), by_row.pop("by")
+                baseline = baseline.predict(own_columns(baseline, X))
+            X, by = own_columns(self, X), by_row.pop("by")
             return evaluate_rule(judged_rule_of(self, X), X, y, by_row, by, baseline, confidence)
 
     def compile(self) -> Predictor:
@@ -185,7 +185,7 @@ class Decider(Estimator, ABC):
         return compile_rule(rule, rule, twin)
 
 
-def _own_columns(model: Any, X: Any) -> Any:
+def own_columns(model: Any, X: Any) -> Any:
     """`X` as this model takes it, which may be another library's."""
     inputs = model._posterior_rule().inputs if isinstance(model, Decider) else None
     return trained_columns(model, X, inputs)

@@ -47,7 +47,7 @@ def describe_baseline(baseline: Any) -> str | None:
 
 def summary(report: Report) -> dict[str, Cell]:
     """The few findings that stand at the top, by their titles."""
-    found = {"Mean cost": Cell(amount(report.risk), between(report.interval))}
+    found = {"Mean cost": Cell(amount(report.risk), _ends(report.interval))}
     if report.gain is None or report.gain_interval is None:
         found["Best single action"] = Cell(amount(report.constant_risk), _single_action(report))
     else:
@@ -56,7 +56,7 @@ def summary(report: Report) -> dict[str, Cell]:
         verdict = {"good": "clearly cheaper", "bad": "clearly dearer"}.get(
             tone, "no clear difference"
         )
-        note = f"{between(report.gain_interval)}, {verdict}"
+        note = f"{_ends(report.gain_interval)}, {verdict}"
         found["Saving over the baseline"] = Cell(amount(report.gain), note, tone)
     found["Limits"] = _limits_verdict(report.limit_checks or [])
     if describe_misfit(report) is None:
@@ -77,6 +77,11 @@ def cost_table(report: Report) -> Table:
     )
     rows.append(["What the probabilities promised for this rule", report.promised_risk])
     return table_of(["", "Mean cost"], rows)
+
+
+def _ends(interval: tuple[float, float]) -> str:
+    is_forbidden = interval[0] == interval[1] and np.isinf(interval[0])
+    return "a forbidden action was taken" if is_forbidden else between(interval)
 
 
 def _single_action(report: Report) -> str:
@@ -188,6 +193,8 @@ def row_counts(report: Report, trials: Trials) -> dict[str, str]:
         by_class = np.bincount(truth, minlength=len(report.classes)).tolist()
         for label, count in zip(report.classes.tolist(), by_class, strict=True):
             counts[f"Rows labelled {quoted(label)}"] = f"{count:,}"
+    if trials.rule.priced.fallback is not None:
+        counts["Rows that got the fallback"] = f"{trials.is_refused.sum():,}"
     if rows.clusters is not None:
         counts["Clusters"] = f"{rows.clusters.max() + 1:,}"
     return counts

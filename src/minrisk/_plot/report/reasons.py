@@ -40,12 +40,13 @@ def reason_sections(decider: Decider, trials: Trials) -> list[ReasonSection] | N
     table, rng = evidence.read(trials.X), np.random.default_rng(0)
     costs, weights, proba = trials.rows.costs, trials.rows.shares(), trials.proba[trials.kept]
     positions, overall = np.arange(len(trials.taken))[trials.kept], weights @ proba
-    counts = np.bincount(trials.rows.taken, minlength=len(costs.actions))
+    is_decided = ~trials.is_refused[trials.kept]  # no column is the reason for a fallback
+    counts = np.bincount(trials.rows.taken[is_decided], minlength=len(costs.actions))
     sections = []
     for a in sorted(np.argsort(-counts, kind="stable")[:MOST_ACTIONS].tolist()):
         if counts[a] < LEAST_ROWS:
             continue
-        rows = np.flatnonzero(trials.rows.taken == a)
+        rows = np.flatnonzero(is_decided & (trials.rows.taken == a))
         # The class whose probability is most raised in these rows is why they got the action.
         k = int(np.argmax(weights[rows] @ proba[rows] / np.where(overall > 0, overall, 1)))
         if len(rows) > MOST_ROWS:

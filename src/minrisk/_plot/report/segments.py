@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._costs.expressions import Expression
 from ..._evaluation.report import Report
 from ..._evaluation.segments import read_segments
 from ..._inputs.alignment import check_aligned
@@ -42,7 +43,9 @@ def read_splits(by: Any, X: Any, trials: Trials) -> list[Split]:
     if isinstance(by, Mapping):
         titled = [(name_of(title), given) for title, given in by.items()]
     else:
-        listed = by if isinstance(by, list | tuple) else [] if by is None else [by]
+        # So long a list has a label for each row, as `evaluate` takes it.
+        is_list = isinstance(by, list | tuple) and not LEAST_ROWS <= len(by) == len(trials.taken)
+        listed = by if is_list else [] if by is None else [by]
         titled = [(_title(given), given) for given in listed]
     return [_split(title, given, X, trials) for title, given in titled]
 
@@ -50,7 +53,7 @@ def read_splits(by: Any, X: Any, trials: Trials) -> list[Split]:
 def _title(given: Any) -> str:
     if isinstance(given, int | np.integer):
         return f"column {given}"
-    name = given if isinstance(given, str) else getattr(given, "name", None)
+    name = str(given) if isinstance(given, str | Expression) else getattr(given, "name", None)
     return name_of(name) if name else "segment"
 
 

@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.types import Array
-from ..._limits.caps import LimitsError
 from ..._limits.limit import AnyLimit, Parity
 from ..._policy.frontier import Frontier, extent, resized_limits, share_of, trace_frontier
 from ..._policy.trials import Trials
@@ -116,7 +115,7 @@ def wrong_cost_section(
             name = _describe_item(trials, item)
             try:
                 switched, kept_risk, adapted = try_wrong_cost(trials, item, factor)
-            except LimitsError:
+            except ValueError:  # the limits cannot hold, or the labels cannot show that they do
                 rows.append([name, change, "", "", Cell("no prices found", is_figure=True), ""])
             else:
                 assert adapted.gain is not None and adapted.gain_interval is not None

@@ -108,6 +108,7 @@ def _source(decider: Decider, trials: Trials) -> str:
     source = _inner(decider)
     if not isinstance(source, Mapping):
         kind = type(decider if source is None else source).__name__
+        kind = "model of another library" if kind == "ImportedModel" else kind
         return f"The probabilities come from a fitted {kind}."
     is_logits = trials.fit is not None and trials.fit.params.get("logits")
     kind = "scores" if is_logits else "probabilities"
