@@ -107,6 +107,17 @@ def test_explore_never_takes_a_forbidden_action(payments, budget):
         assert np.array_equal(propensity == 0, is_forbidden)
 
 
+def test_explore_leaves_knock_outs_and_fallbacks_alone(payments):
+    X, _ = payments(1000)
+    barred = minrisk.where(col("amount") > 80, np.inf, 0)
+    cost = {k: cells | {"approve": cells["approve"] + barred} for k, cells in BLOCKING.items()}
+    X["p"] = X["p"].mask(X.index < 10)
+    policy = Policy(SOURCE, cost, fallback="block").fit(X)
+    decisions, propensity = policy.explore(X, reveals="approve", budget=1e6, rng=0)
+    assert np.array_equal(decisions == "block", (X["amount"] > 80) | (X.index < 10))
+    assert np.array_equal(propensity, decisions == "approve")
+
+
 def test_a_confident_row_is_checked_too():
     X = np.array([[1.0], [0.7]])
     policy = Policy({"fraud": 0, "legit": None}).fit(X)
