@@ -4,7 +4,7 @@ from functools import partial
 
 import numba_loops as loops
 import numpy as np
-from benchmarks.amounts import FEE, REVIEW, WORKS, Payments, predict_pixels, served_row
+from benchmarks.amounts import FEE, LOSS_RATES, REVIEW, WORKS, Payments, predict_pixels, served_row
 from benchmarks.data import N_BINS
 from everyday_peers import agree
 
@@ -25,6 +25,18 @@ def three_risks(data, rows):
         risks = np.empty((len(p), 3))
         risks[:, 0], risks[:, 1], risks[:, 2] = p * amount, REVIEW, (1 - p) * FEE
         return ACTIONS[risks.argmin(1)]
+
+    return {"NumPy": by_numpy}
+
+
+def real_terms(data, rows=None):
+    p, amount, product, age = data.loans[:rows].T
+    actions = np.array(["approve", "decline"])
+
+    def by_numpy():
+        loss = amount * LOSS_RATES[product.astype(np.intp)]
+        risk = p * loss - (1 - p) * (0.02 * amount).clip(25, 500)
+        return actions[((risk > 0) | (age < 18)).astype(np.intp)]
 
     return {"NumPy": by_numpy}
 
@@ -66,6 +78,8 @@ PEERS = {
     "a dict with amounts, 100 rows": partial(three_risks, rows=100),
     "Policy.predict, 1 row": partial(three_risks, rows=1),
     "Policy.predict, 100 rows": partial(three_risks, rows=100),
+    "a clip, a map and a condition": real_terms,
+    "a clip, a map and a condition, 100 rows": partial(real_terms, rows=100),
     "pixels, fit": count_pixels,
     "pixels, predict": look_up_pixels,
     "categorical fit, uint8": lambda d: {

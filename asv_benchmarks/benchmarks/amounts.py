@@ -14,6 +14,7 @@ from .data import SMALL, Data
 
 PIXEL_EDGES = np.arange(8, 256, 8)
 FEE, REVIEW = 10, 4
+LOSS_RATES = np.array([0.02, 0.05, 0.1, 0.2])
 
 
 class Payments:
@@ -31,6 +32,13 @@ class Payments:
         X = rng.integers(0, 256, (rows, 3), np.uint8)
         redness = X @ np.array([0.03, -0.015, -0.015]) - 1.5
         return X, (rng.logistic(size=rows) < redness).astype(np.uint8)
+
+    @cached_property
+    def loans(self):
+        """The chance of default, the amount, the product's number and the age, as a matrix."""
+        rng, rows = np.random.default_rng(2), len(self.p)
+        columns = [self.p, 100 * self.amount, rng.integers(0, 4, rows), rng.integers(16, 80, rows)]
+        return np.array(columns).T
 
     @cached_property
     def codes(self):
@@ -71,6 +79,18 @@ def by_policy(lib, data, rows):
     return partial(policy.predict, X)
 
 
+def by_terms(lib, data, rows=None):
+    """A fee with a floor and a cap, a loss rate for each product, and a least age."""
+    X, amount = data.loans[:rows], lib.col(1)
+    loss = amount * lib.col(2).map(dict(enumerate(LOSS_RATES)))
+    fee, barred = (0.02 * amount).clip(25, 500), lib.where(lib.col(3) < 18, np.inf, 0)
+    cost = {
+        "bad": {"approve": loss + barred, "decline": 0},
+        "good": {"approve": barred - fee, "decline": 0},
+    }
+    return partial(lib.Policy({"bad": 0, "good": None}, cost).fit(X[:1000]).predict, X)
+
+
 def fit_pixels(lib, data):
     X, y = data.pixels
     return lambda: lib.HistogramBayes(bins=PIXEL_EDGES).fit(X, y)
@@ -101,6 +121,8 @@ WORKS = {
     "a dict with amounts, 100 rows": partial(by_dict, rows=100),
     "Policy.predict, 1 row": partial(by_policy, rows=1),
     "Policy.predict, 100 rows": partial(by_policy, rows=100),
+    "a clip, a map and a condition": by_terms,
+    "a clip, a map and a condition, 100 rows": partial(by_terms, rows=100),
     "pixels, fit": fit_pixels,
     "pixels, predict": predict_pixels,
     "categorical fit, uint8": fit_codes,

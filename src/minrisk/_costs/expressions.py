@@ -12,7 +12,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice
 from numbers import Real
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -98,6 +98,32 @@ def _merged(terms: Iterable[Product]) -> tuple[Product, ...]:
     return merged
 
 
+@dataclass(frozen=True)
+class _Differ:
+    """What == and != give for different expressions: a truth value, but no number or condition.
+
+    With a plain True, 25 * (col("a") != col("b")) would silently cost 25 in every row.
+    """
+
+    truth: bool
+    __array_ufunc__ = None
+
+    def __bool__(self) -> bool:
+        return self.truth
+
+    def __repr__(self) -> str:
+        return repr(self.truth)
+
+    def _refuse(self, *_: object, **__: object) -> NoReturn:
+        raise TypeError(
+            "== and != between expressions give no condition. For numbers write (a <= b) & "
+            "(a >= b), or else add the condition to X as a column"
+        )
+
+    __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
+    __and__ = __rand__ = __or__ = __ror__ = __invert__ = __float__ = _refuse
+
+
 class Expression:
     """What `col` gives: a number or a condition for each row of `X`."""
 
@@ -164,7 +190,8 @@ class Expression:
         """
         if isinstance(values, str | bytes) or not isinstance(values, Iterable):
             raise TypeError(f"is_in needs a list of values, such as [{show(values)}]")
-        key, rest = self._column("is_in"), iter(values)
+        key = self._column("is_in")
+        rest = iter(values.to_pylist() if hasattr(values, "to_pylist") else values)  # Arrow's
         if not (first := list(islice(rest, 1))):
             return _of(written.never())
         return _of(written.lookup("is_in", key, ((value, 1) for value in chain(first, rest)), 0))
@@ -248,13 +275,19 @@ class Expression:
     def __invert__(self) -> Expression:
         return _logical("~", self)
 
-    def __eq__(self, other: object) -> bool:
+    def __eq__(self, other: object) -> Any:
         if isinstance(other, str | Real | np.bool_):  # False would pass for 0 in a cost
             raise TypeError(
                 f"== and != give no condition. Write is_in([{show(other)}]), with ~ before it for "
                 "!=, or add the condition to X as a column"
             )
-        return isinstance(other, Expression) and self._identity() == other._identity()
+        if not isinstance(other, Expression):
+            return False
+        return self._identity() == other._identity() or _Differ(False)
+
+    def __ne__(self, other: object) -> Any:
+        is_equal = self == other
+        return _Differ(True) if isinstance(is_equal, _Differ) else not is_equal
 
     def __hash__(self) -> int:
         return hash(self._identity())
@@ -265,7 +298,7 @@ class Expression:
     def __bool__(self) -> bool:
         raise TypeError(
             "an expression has no truth value. Write &, | and ~ for and, or and not, (a < x) & "
-            "(x < b) for a < x < b, minrisk.where for if, and clip for min and max"
+            "(x < b) for a < x < b, minrisk.where for if or np.where, and x.clip for min and max"
         )
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -298,6 +331,8 @@ def _of(form: Written) -> Expression:
 
 
 def _as_written(value: Any) -> Written:
+    if isinstance(value, _Differ):
+        value._refuse()
     if not isinstance(value, Expression):
         return written.number(value)
     if value._written is not None:
@@ -320,7 +355,7 @@ def _as_condition(value: Any, user: str) -> Written:
     if isinstance(value, bool | np.bool_):
         raise TypeError(
             f"{user} needs a condition on columns, but got {value}. == and != give none: write "
-            "is_in([...]), or (a <= b) & (a >= b) for two columns"
+            "is_in([...]), with None for a missing cell"
         )
     return written.as_condition(_as_written(value), user)
 

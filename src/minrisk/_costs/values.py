@@ -167,7 +167,10 @@ def _why_unread(token: Token, X: Picker, row: int) -> str:
     if codes[0] < 0:
         remedies = {
             "map": "Give the map a value for the key None, or fill the cell",
-            "is_in": "Fill the cell, or list None, or use map with a value for the key None",
+            "is_in": (
+                "Fill the cell, or list None if it counts as one of the values. If it does not, "
+                "put ~col(...).is_in([None]) & before the condition"
+            ),
         }
         remedy = remedies.get(token.name, "Fill the cell, or test for it with is_in([None])")
         return f"{X.place(j)} has a missing value in row {row}. {remedy}"

@@ -100,6 +100,11 @@ def lookup(name: str, key: Any, pairs: Iterable[tuple[Any, Any]], default: Any) 
     values: dict[Any, float] = {}
     for count, (given, value) in enumerate(pairs):
         _check_size(n_keys=count + 1)
+        if not isinstance(value, Real | np.bool_):
+            raise TypeError(
+                f"map gives numbers, but has {show(value)} for the key {show(given)}. To choose "
+                "between expressions, write where(col(...).is_in([...]), a, b)"
+            )
         own, value = _read_lookup_key(given, name), read_outcome(value)
         if values.setdefault(own, value) != value:
             raise ValueError(f"{name} has two values for the key {show(own)}")

@@ -259,5 +259,8 @@ def cells_to_show(costs: CostTable) -> dict[Any, dict[Any, Any]] | str:
         row, values = cells[vector.true_class], vector.values
         fixed = row[vector.action]
         is_written = isinstance(values, Expression) and not isinstance(fixed, str)
-        row[vector.action] = str(values + fixed) if is_written and np.isfinite(fixed) else "by row"
+        if is_written and np.isfinite(fixed):
+            row[vector.action] = str(values + fixed if fixed else values)
+        else:
+            row[vector.action] = "by row"
     return {k: dict(zip(actions, row, strict=True)) for k, row in zip(classes, cells, strict=True)}
