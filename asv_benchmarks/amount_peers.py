@@ -35,10 +35,17 @@ def real_terms(data, rows=None):
 
     def by_numpy():
         loss = amount * LOSS_RATES[product.astype(np.intp)]
+        fee, barred = (0.02 * amount).clip(25, 500), np.where(age < 18, np.inf, 0)
+        risks = np.zeros((len(p), 2))
+        risks[:, 0] = p * (loss + barred) + (1 - p) * (barred - fee)
+        return actions[risks.argmin(1)]
+
+    def reduced_by_hand():
+        loss = amount * LOSS_RATES[product.astype(np.intp)]
         risk = p * loss - (1 - p) * (0.02 * amount).clip(25, 500)
         return actions[((risk > 0) | (age < 18)).astype(np.intp)]
 
-    return {"NumPy": by_numpy}
+    return {"NumPy": by_numpy, "NumPy, reduced to one comparison": reduced_by_hand}
 
 
 def colour_cells(X):

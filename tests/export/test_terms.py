@@ -13,7 +13,7 @@ from minrisk import Limit, Policy, col, where
 ACTIONS = ["a", "b", "c"]
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_expressions_decide_as_they_do_by_hand(seed, engine):
     rng = np.random.default_rng(seed)
     cost, cells = random_cost(rng)

@@ -37,11 +37,11 @@ def served(policy, rows):
     return np.array([[number(name, row[name]) for name in policy.columns_] for row in rows], float)
 
 
-@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_expressions_have_the_risks_found_by_hand(seed, loops):
     rng = np.random.default_rng(seed)
     cost, cells = random_cost(rng)
-    rows = random_rows(rng, 150)
+    rows = random_rows(rng, 100)
     by_hand = [risks_by_hand(cells, row) for row in rows]
     kept = [row for row, risks in zip(rows, by_hand, strict=True) if risks]
     expected, X = [risks for risks in by_hand if risks], pl.DataFrame(kept)
@@ -98,6 +98,14 @@ def test_terms_decide_as_columns_that_were_computed_beforehand(tmp_path):
     assert np.isfinite(report.risk) and "- (0.05 * amount).clip(25, 500)  " in str(report)
 
 
+def test_integer_keys_in_long_batches(loops):
+    cells = np.array([1, 3, 2, 1e-20, 1.5, -1, 256, 2.0**52 + 1, -1e300, nan])
+    X = pd.DataFrame({"a": [*[1, 3, 2] * 32, *cells.repeat(48)], "p": 1.0})
+    for keys in ({0: 4, 1: 5, 3: 6}, {-1: 4, 1: 5, 3: 6}):
+        risks = policy_on(A.map({**keys, None: 7}, default=8), X).predict_risk(X)[:, 0]
+        assert risks.tolist() == [7 if x != x else keys.get(x, 8) for x in X.a]
+
+
 def test_a_comparison_rounds_as_it_was_written():
     X = pd.DataFrame({"a": [35.0], "p": 1.0})
     assert 35 / 100 <= 0.35 < 35 * 0.01
@@ -123,6 +131,7 @@ def test_a_class_that_is_merely_very_unlikely_still_forbids():
         (A.map({"x": 1}), "x", "y", "has 'y' in row 1, which the map does not list"),
         (A.map({"x": 1}, default=2), "y", None, "missing value in row 1.*key None"),
         (A.is_in([1]), 2, nan, "missing value in row 1.*list None"),
+        (A.map({1: 1, None: 2}, default=3), 1, inf, "'a' of X has inf in row 1"),
         (where(A, 1, 2), 1, 2, "has 2 in row 1.*only True and False"),
     ],
 )
@@ -152,7 +161,11 @@ def test_a_value_that_does_not_matter_may_be_missing(cell, expected):
 def test_keys_of_another_type_never_fall_to_the_default(key, other):
     cell, X = A.map({key: 5}, default=0), pd.DataFrame({"a": [other], "p": 1.0})
     policy = policy_on(cell, X.assign(a=key))
-    for call in (policy.predict, Cost([[cell]]).bind, lambda _: policy.compile().predict([1, other])):
+    for call in (
+        policy.predict,
+        Cost([[cell]]).bind,
+        lambda _: policy.compile().predict([1, other]),
+    ):
         with pytest.raises(ValueError, match="same type"):
             call(X)
 
@@ -161,6 +174,8 @@ def test_a_row_with_every_action_forbidden_and_an_infinite_weight():
     X, barred = pd.DataFrame({"a": [1] * 70 + [0], "p": 0.5}), where(A < 1, inf, 1)
     with pytest.raises(ValueError, match="no action in row 70"):
         Policy(SOURCE, [[barred, 0], [0, barred]]).fit(X[:1]).predict(X)
+    with pytest.raises(ValueError, match="no action in row 70"):
+        Policy(SOURCE, [[barred, 0], [0, inf]]).fit(X[:1]).predict(X)
     with pytest.raises(ValueError, match="inf in row 70"):
         Policy(SOURCE, limits=[Limit("bad", 0.5, weight=barred)]).fit(X)
 

@@ -23,7 +23,7 @@ cdef class Charges:
     cdef readonly Py_ssize_t n_classes, n_actions, n_columns, effort
     cdef Py_ssize_t n_charges
     cdef Py_ssize_t width  # the number of columns, with the derived ones
-    cdef bint may_forbid
+    cdef bint may_forbid, may_forbid_all  # some action, and every action
     cdef Derivation derivation
     cdef Charge* charges
     cdef double* coefficients  # of each product
@@ -44,6 +44,8 @@ cdef class Charges:
         self.n_classes, self.n_actions, self.n_columns = n_classes, n_actions, n_columns
         self.arena, self.n_charges = Arena(), len(charges)
         self.derivation = Derivation(n_columns, operations)
+        forbidden = {given.action for given in charges if given.may_forbid}
+        self.may_forbid, self.may_forbid_all = len(forbidden) > 0, len(forbidden) == n_actions
         self.width = n_columns + len(operations)
         self.store_products([product for given in charges for product in given.products])
         self.groups = Encoder([given.groups for given in charges if given.groups], n_columns)
@@ -69,7 +71,7 @@ cdef class Charges:
             if given.may_forbid:
                 if not (charge.is_simple and charge.column >= 0 and charge.true_class >= 0):
                     raise ValueError("a charge that may forbid is one column in one cell")
-                charge.may_forbid = self.may_forbid = True
+                charge.may_forbid = True
 
     cdef int store_products(self, list products) except -1:
         cdef Py_ssize_t p, n_factors = 0

@@ -27,6 +27,9 @@ cdef struct Instruction:
     Py_ssize_t operands[3]
     const double* values
     const Coder* coder
+    # For keys that are integers from a short range: the values over all of that range, and then
+    # those of any other number, a missing cell and an infinity.
+    const double* by_offset
 
 
 @cython.final
@@ -59,16 +62,31 @@ cdef class Derivation:
             elif instruction.code == OP_LOOKUP:
                 instruction.coder, n_coders = self.keys.coders + n_coders, n_coders + 1
                 instruction.values = self.arena.copy(given.values, instruction.coder.n_codes + 2)
+                if instruction.coder.lookup:
+                    instruction.by_offset = self.spread(instruction.coder, instruction.values)
+
+    cdef double* spread(self, const Coder* coder, const double* values) except NULL:
+        cdef Py_ssize_t i, size = <Py_ssize_t>coder.lookup_size
+        cdef double* by_offset = self.arena.doubles(size + 3)
+        for i in range(size + 1):
+            by_offset[i] = values[coder.unseen_code]
+            if i < size and coder.lookup[i] != UNSEEN:
+                by_offset[i] = values[coder.lookup[i]]
+        by_offset[size + 1], by_offset[size + 2] = values[coder.n_codes], NAN
+        return by_offset
 
 
 cdef void derive(const Shape* shape, Derivation derivation, double* columns) noexcept nogil:
-    """Fill the derived columns of a block."""
+    """Fill the derived columns of a block. Those of a tile hold zeros, or an earlier tile's."""
     cdef Py_ssize_t d, n_rows = rows_in(shape)
     cdef const Instruction* instruction
     cdef double* out
     for d in range(derivation.n_derived):
         instruction = derivation.instructions + d
         out = columns + (derivation.n_given + d) * n_rows
+        if Shape is WholeTile:
+            if instruction.code == OP_CONSTANT and out[0] == instruction.values[0]:
+                continue
         if instruction.code == OP_LOOKUP:
             look_up_values(shape, instruction, columns + instruction.operands[0] * n_rows, out)
         else:
@@ -139,7 +157,10 @@ cdef inline vec combined(Opcode code, vec a, vec b, double largest) noexcept nog
     if code == OP_SUB:
         return v_sub(a, b)
     if code == OP_MUL:
-        return unless_too_large(v_mul(a, b), v_max(v_size(a), v_size(b)), largest)
+        x = v_mul(a, b)
+        if v_all(v_within(x, -largest, largest)):
+            return x
+        return unless_too_large(x, v_max(v_size(a), v_size(b)), largest)
     if code == OP_DIV:
         x = v_div(a, v_select(v_equal(b, zero), v_fill(NAN), b))
         return unless_too_large(x, v_size(a), largest)
@@ -171,6 +192,32 @@ cdef inline vec unless_too_large(vec x, vec operand_size, double largest) noexce
     return only_where(v_less_equal(v_size(x), bound), x)
 
 
+cdef inline void find_offsets(
+    const Coder* coder, const double* cells, int32_t* offsets
+) noexcept nogil:
+    """The places of a tile's column in `by_offset`."""
+    cdef Py_ssize_t i
+    cdef double size = <double>coder.lookup_size
+    cdef vec x, offset, beyond, is_listed, is_every_listed = v_true()
+    cdef vec low = v_fill(<double>coder.lookup_low), rounder = v_fill(1.5 * 2.0 ** 52)
+    for i from 0 <= i < TILE by LANES:
+        x = v_load(cells + i)
+        offset = v_sub(v_sub(v_add(x, rounder), rounder), low)
+        offset = v_min(v_max(offset, v_fill(0)), v_fill(size - 1))
+        is_every_listed = v_keep(is_every_listed, v_equal(v_add(offset, low), x))
+        v_store_int(offsets + i, offset)
+    if v_all(is_every_listed):
+        return
+    for i from 0 <= i < TILE by LANES:
+        x = v_load(cells + i)
+        offset = v_sub(x, low)
+        is_listed = v_equal(v_sub(v_add(x, rounder), rounder), x)
+        is_listed = v_keep(is_listed, v_within(offset, 0, size - 1))
+        beyond = v_select(v_observed(x), v_fill(size + 2), v_fill(size + 1))
+        beyond = v_select(v_within(x, -DBL_MAX, DBL_MAX), v_fill(size), beyond)
+        v_store_int(offsets + i, v_select(is_listed, offset, beyond))
+
+
 cdef inline void look_up_values(
     const Shape* shape, const Instruction* instruction, const double* cells, double* out
 ) noexcept nogil:
@@ -179,6 +226,12 @@ cdef inline void look_up_values(
     cdef const double* values = instruction.values
     cdef int32_t codes[TILE]
     if Shape is WholeTile:
+        if instruction.by_offset:
+            values = instruction.by_offset
+            find_offsets(coder, cells, codes)
+            for i in range(TILE):
+                out[i] = values[codes[i]]
+            return
         if search(coder, cells, codes):
             forget_unseen(codes, coder.unseen_code)
             for i in range(TILE):

@@ -24,6 +24,7 @@ cdef class Pipeline:
     cdef Py_ssize_t columns_width  # the same with those that they derive
     cdef bint takes_likeliest  # the best action is the likeliest class, so no risk is needed
     cdef bint may_forbid  # some cost may be infinite
+    cdef bint charges_may_leave_no_action
 
     def __cinit__(
         self,
@@ -47,7 +48,9 @@ cdef class Pipeline:
         self.columns_width = 0 if charges is None else charges.width
         self.takes_likeliest = costs is None and charges is None
         self.may_forbid = costs is not None and costs.n_cells > 0
-        self.may_forbid |= charges is not None and charges.may_forbid
+        if charges is not None and charges.may_forbid:
+            self.charges_may_leave_no_action = self.may_forbid or charges.may_forbid_all
+            self.may_forbid = True
 
     cdef int check(self, Scorer scorer) except -1:
         if scorer.n_classes != self.n_classes:

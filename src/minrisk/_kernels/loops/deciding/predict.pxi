@@ -268,7 +268,7 @@ cdef class Prediction:
         if not is_valid:
             return BAD_COST
         cdef Py_ssize_t row = TILE
-        if self.pipeline.charges.may_forbid:
+        if self.pipeline.charges_may_leave_no_action:
             row = first_without_action(tile.risks, self.pipeline.n_actions)
         if row < tile.count:
             tile.bad_row = row
