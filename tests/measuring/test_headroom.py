@@ -109,6 +109,29 @@ def test_an_imported_booster_on_a_frame_with_ids_and_dates():
     assert minrisk.headroom(model, X, X["label"]).risk == approx(1 - model.score(X, X["label"]))
 
 
+@pytest.mark.parametrize("limits", [[], [minrisk.Limit("review", 0.3)]])
+def test_rows_that_fall_back_do_so_for_the_rival_too(limits):
+    X = payments(1500, 4)
+    X["chance"] = X["chance"].mask((X["label"] == "fraud") & (X["signal"] > 0))
+    fee = col("shop").map({"web": 1, "till": 2}) + (0.01 * col("amount")).clip(0, 3)
+    cost = {label: row | {"review": fee} for label, row in COST.items()}
+    source = {"fraud": "chance", "legit": None}
+    policy = minrisk.Policy(source, cost, limits=limits, calibration=None, fallback="approve")
+    found = minrisk.headroom(policy.fit(X), X, X["label"])
+    # A missing score gives the fraud away, so a rival that may block those rows would save most.
+    assert found.risk == approx(policy.evaluate(X, X["label"]).risk)
+    assert abs(found.value) < 0.1 * found.risk
+    with pytest.raises(ValueError, match="cannot be worked out"):
+        minrisk.headroom(policy, X.assign(amount=X["amount"].mask(X["signal"] > 1)), X["label"])
+
+
+def test_a_model_takes_a_frame_with_further_columns():
+    X = payments(300, 5)
+    model = minrisk.LDA(cost=COST).fit(X[["signal", "amount"]], X["label"])
+    found = minrisk.headroom(model, X, X["label"], clusters="day")
+    assert found.to_dict()["columns"] == ["signal", "amount"]
+
+
 @pytest.mark.parametrize("is_told", [True, False])
 def test_knowing_a_customer_again_is_no_headroom(is_told):
     rng = np.random.default_rng(0)

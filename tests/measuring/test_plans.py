@@ -58,7 +58,7 @@ def test_next_and_follow(clinic, frame):
     measure, decision = plan.next(X)
     assert measure.tolist() == ["calories", None, "scan", None, None]
     assert decision.tolist() == [None, "cancer", None, "cancer", "healthy"]
-    X = frame({"calories": [900, 1300, 1700], "scan": ["negative", "negative", None]})
+    X = frame({"id": [1, 2, 3], "calories": [900, 1300, 1700], "scan": [*["negative"] * 2, None]})
     decision, measured = plan.follow(X)
     assert decision.tolist() == ["cancer", "healthy", "healthy"]
     assert measured.tolist() == [[True, False], [True, True], [True, False]]

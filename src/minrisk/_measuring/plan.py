@@ -22,6 +22,7 @@ from .._models.columns import cells
 from .._models.columns.family import Axis
 from .._models.columns.histogram import Histogram
 from .._reports.rule_table import cell_labels
+from .._rules.evaluating import trained_columns
 from .._rules.rule import Rule
 from .._rules.run import run
 from .induction import IMPOSSIBLE, solve
@@ -133,7 +134,7 @@ class Plan:
     def _read(self, X: Any) -> Array:
         """The position of each cell's bin or category, or MISSING or UNSEEN."""
         view = view_of(self._model, Measurable)
-        table = view.read(X)
+        table = view.read(trained_columns(self._model, X, view.posterior_rule.inputs))
         with collecting([]):  # a new category is an error if the plan needs it
             numbers = view.fitted.likelihood.numbers(table)
         codes = np.zeros(numbers.shape, np.intp)

@@ -22,6 +22,7 @@ from .._models.base.rule_risk import can_be_listed, possible_cells
 from .._models.base.view import ModelView, view_of
 from .._models.columns import cells
 from .._rules.decider import rule_of
+from .._rules.evaluating import trained_columns
 from .._rules.run import log_joint
 from .stopping import Outcomes, class_chances, is_within, solve
 from .views import plannable_view
@@ -124,6 +125,7 @@ class SequentialTest:
         view = view_of(self._model, Generative)
         if len(view.fitted.schema.contents) == 1 and not is_frame(X) and np.ndim(X) == 1:
             X = np.asarray(X, object if isinstance(X, list | tuple) else None)[:, None]
+        X = trained_columns(self._model, X, view.posterior_rule.inputs)
         return _log_ratios(view.fitted, view.read(X))
 
     def _probability_ranges(self) -> list[tuple[float, float]]:

@@ -20,7 +20,7 @@ from .._inputs.alignment import check_aligned
 from .._inputs.columns import Column
 from .._inputs.labels import read_target, weigh_classes
 from .._inputs.messages import collecting, one_warning, show_all
-from .._inputs.picking import Picker, Unread
+from .._inputs.picking import Unread
 from .._inputs.table import Table, read_table
 from .._kernels.types import Array, Floats
 from .._models.boosted.model import BoostedBayes
@@ -28,8 +28,10 @@ from .._models.learned.customers import find_customers
 from .._models.learned.groups import read_groups
 from .._models.learned.times import passing_times
 from .._reports.row_costs import RowCosts
-from .._rules.decider import rule_for
+from .._rules.decider import posterior_rule_of, rule_for
+from .._rules.evaluating import column_or_values, trained_columns
 from .._rules.inputs import Inputs, PickedInputs
+from .._rules.run import read_source, refused_rows
 from .policy import Policy
 
 Interval = tuple[float, float]
@@ -106,13 +108,16 @@ def headroom(
     >>> minrisk.headroom(line, *truth.sample(1000, rng=1)).interval[0] > 0.1
     True
     """
-    rule, rng = rule_for(model, X), np.random.default_rng(rng)
-    if isinstance(clusters, str):
-        clusters = _column_codes(Picker(X), clusters)
     check_aligned(X=X, y=y, clusters=clusters)
+    inputs = posterior_rule_of(model).inputs
+    clusters = column_or_values(X, clusters, "clusters", inputs.names)
+    X = trained_columns(model, X, inputs)
+    rule, rng = rule_for(model, X), np.random.default_rng(rng)
     with one_warning():
         decisions, log_proba = model.predict(X), model.predict_log_proba(X)
         columns, table = _columns_read(rule.inputs, X)
+        # This also refuses, before the slow part, whatever cannot be judged.
+        risk = model.evaluate(X, y, clusters=clusters, confidence=confidence).risk
         costs, priors = model._unpriced_rule_for(X).costs, model._stated_priors()
         costs = costs.bind(rule.inputs.picker(rule.inputs.read(X))) if costs.columns else costs
         truth = place_classes(read_target(y, None, table.n_rows), costs, priors)[0]
@@ -125,20 +130,21 @@ def headroom(
         judge: Judge = partial(
             evaluate, labels, None, priors=priors, clusters=clusters, confidence=confidence
         )
-        risk = judge(cost, decisions=decisions).risk  # which also refuses bad arguments early
 
         groups = _numbered(clusters, len(truth))
         lasting = _lasting_columns(table, truth, costs.classes, groups)
         features = Table([*map(table.column, lasting), *_scores(log_proba)])
         proba = _cross_fitted(features, truth, groups, costs.classes, priors, rng)
 
-        if isinstance(model, Policy) and model.limits:
-            own = _under_limits(model, X, np.exp(log_proba), truth)
-            rival = _under_limits(model, X, proba, truth)
+        if rule.prices or rule.bans or rule.fallback is not None:
+            own = _decided_as(model, X, np.exp(log_proba), truth)
+            rival = _decided_as(model, X, proba, truth)
             value, interval = _saving(judge, cost, own.decisions, rival.decisions)
-            # The prices depend on these rows too. Charging them brings in that uncertainty.
-            below, above = _margins(judge, costs.classes, own.priced_costs - rival.priced_costs)
-            interval = min(interval[0], value - below), max(interval[1], value + above)
+            if rule.prices and np.isfinite(value):
+                # The prices depend on these rows too. Charging them brings in that uncertainty.
+                saved = own.priced_costs - rival.priced_costs
+                below, above = _margins(judge, costs.classes, saved)
+                interval = min(interval[0], value - below), max(interval[1], value + above)
         else:
             rival_decisions = decide(proba, cost, classes=costs.classes)
             value, interval = _saving(judge, cost, decisions, rival_decisions)
@@ -161,7 +167,8 @@ def _margins(judge: Judge, classes: Array, amounts: Floats) -> tuple[float, floa
 
 def _numbered(clusters: Any, n_rows: int) -> Array:
     """Each row's cluster, from 0. Without clusters, each row is one."""
-    given = read_groups(clusters, n_rows)
+    is_column = isinstance(clusters, Column)
+    given = clusters.factorized()[0] if is_column else read_groups(clusters, n_rows)
     groups = np.arange(n_rows) if given is None else np.unique(given, return_inverse=True)[1]
     if (n_groups := groups.max() + 1) < FEWEST_CLUSTERS:
         raise ValueError(
@@ -169,11 +176,6 @@ def _numbered(clusters: Any, n_rows: int) -> Array:
             f"turn, but there are {n_groups}"
         )
     return groups
-
-
-def _column_codes(X: Picker, name: str) -> Floats:
-    codes = X.column(X.find(name, "clusters")).factorized()[0]
-    return np.where(codes < 0, np.nan, codes)
 
 
 def _columns_read(inputs: Inputs, X: Any) -> tuple[list[Any], Table]:
@@ -255,12 +257,15 @@ def _folds(groups: Array, truth: Array, rng: np.random.Generator) -> Array:
     return np.asarray(np.argsort(order)[groups] % N_FOLDS)
 
 
-def _under_limits(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decided:
+def _decided_as(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decided:
     """Decide by these probabilities, with prices that keep the policy's limits on these rows.
 
-    Both rules are priced anew, so that neither gains by using more of a limit than the other.
+    Both rules are priced anew, so that neither gains by using more of a limit than the other. A
+    row that gets the policy's fallback keeps it.
     """
     fitted = policy._require_fit()
+    is_refused = refused_rows(fitted.priced, X, read_source(fitted.priced, X))
+    proba = np.where(is_refused[:, None], np.nan, proba)
     rows, keys = fitted.inputs.picker(fitted.inputs.read(X)), fitted.inputs.other_keys
     source = {label: ("probability of", label) for label in policy.classes_.tolist()}
     columns = [*(rows.column(rows.find(key)) for key in keys), *map(Column, proba.T.copy())]
@@ -273,12 +278,13 @@ def _under_limits(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decide
         calibration=None,
         priors=priors,
         train_priors=priors,
+        fallback=policy.fallback,
     )
     try:
         twin.fit(table, policy.classes_[truth])
     except ValueError as error:
         raise ValueError(
-            f"headroom holds the policy and a rival to the limits on these rows, but {error}"
+            f"headroom holds the policy and a rival to the same terms on these rows, but {error}"
         ) from None
     decisions, every_row = twin.predict(table), np.arange(len(truth))
     taken = place_actions(decisions, fitted.costs, len(truth))
