@@ -170,6 +170,13 @@ def test_keys_of_another_type_never_fall_to_the_default(key, other):
             call(X)
 
 
+@pytest.mark.parametrize("key", ["1", 2**60])
+def test_a_model_never_reads_codes_for_its_numbers(key):
+    model = minrisk.LDA.from_params([[0], [2]], [[1]], cost=[[0, 1], [col(0).is_in([key]), 0]])
+    with pytest.raises(ValueError, match="same type"):
+        model.compile()
+
+
 def test_a_row_with_every_action_forbidden_and_an_infinite_weight():
     X, barred = pd.DataFrame({"a": [1] * 70 + [0], "p": 0.5}), where(A < 1, inf, 1)
     with pytest.raises(ValueError, match="no action in row 70"):

@@ -301,6 +301,9 @@ class Adjustment:
         shift: _Floats | None = None,
     ) -> None: ...
 
+class Derivation:
+    def __init__(self, n_given: int, operations: list[Operation]) -> None: ...
+
 class Charges:
     def __init__(
         self,

@@ -60,7 +60,15 @@ def with_keys(known: ColumnReader | None, table: KeyTable) -> ColumnReader | Non
     New keys come after the `known` categories, so that a model and a limit keep their codes.
     """
     if known is None or known.positions is None:
-        return Codes(np.array(table.keys, object)) if is_matched_by_code(table) else None
+        if not is_matched_by_code(table):
+            return None
+        if known is not None and known.kind != "blank":
+            raise ValueError(
+                f"the model or a limit reads column {show(table.column)} as ordinary numbers, but "
+                f"a map or an is_in compares it with {show_all(table.keys, 5)}, which are text or "
+                "beyond 2**53. Give the column and the keys the same type, or add a copy of it to X"
+            )
+        return Codes(np.array(table.keys, object))
     points = known.points.tolist()
     if table.keys and points and table.has_text != isinstance(points[0], str):
         raise ValueError(

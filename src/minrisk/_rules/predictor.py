@@ -103,7 +103,9 @@ class Predictor(RowPredictor):
 
         It needs no GIL, and returns a position in `actions_`, or a negative number for a bad row,
         unless a policy has a `fallback` for it. NaN is a missing cell, a text category is its
-        position in the model's `categories_`, and a time is in seconds.
+        position in the model's `categories_`, and a time is in seconds. A policy's `categories_`
+        include the text that its expressions list. For a model, text that only its cost lists
+        follows its `categories_`, sorted within each `map` or `is_in`.
         """
         from ctypes import CFUNCTYPE, c_ssize_t, c_void_p
 

@@ -110,7 +110,7 @@ class Rule:
         place_of = self.inputs.place_of if self.inputs.n_columns else lambda key: key
         axes = self.source.scoring.axes if isinstance(self.source, FormulaSource) else []
         known: dict[Any, ColumnReader] = dict(enumerate(axes if self.inputs.n_columns else []))
-        known |= {place_of(key): reader for key, reader in readers.items()}
+        known |= {place_of(key): reader for key, reader in self.group_readers.items()}
         by_place = {place_of(key): reader for key, reader in readers.items()}
         for table in self.key_tables:
             place = place_of(table.column)
