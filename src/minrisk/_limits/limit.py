@@ -97,7 +97,8 @@ class ClassLimit:
 class Parity:
     """The shares of the groups of `by` that get `action` may differ by at most `within`.
 
-    The rule reads a row's group when it decides, which the law may forbid.
+    The rule reads a row's group when it decides, which the law may forbid. A group of very few rows
+    may miss the others by less than one of its rows, so that it does not dictate their shares.
 
     Args:
         action: One of the cost's actions, or a list of those that count together.

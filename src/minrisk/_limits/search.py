@@ -111,10 +111,14 @@ class PriceSearch(PricedRisks):
         """Reset each broken limit with a margin, which grows until none breaks another."""
         margin = 0.0
         while margin < WIDEST_MARGIN:
-            if any(not self._sweep(may_fall=False, margin=margin) for _ in range(4)):
+            if self._repair(4, margin):
                 return True
             margin = max(2 * margin, 0.5 / min(len(self.proba), MANY_ROWS))
         return False
+
+    def _repair(self, n_sweeps: int, margin: float = 0) -> bool:
+        """Reset the prices of broken limits, again and again. Whether all then hold."""
+        return any(not self._sweep(may_fall=False, margin=margin) for _ in range(n_sweeps))
 
     def _solve_exactly(self) -> bool:
         """For limits on shares of all rows. False for others, or if the best rule splits a tie."""
@@ -167,11 +171,11 @@ class PriceSearch(PricedRisks):
         """Raise prices until every limit holds. False if that does not happen."""
         least = np.inf
         for _ in range(RAISING_ROUNDS):
-            for sweep in range(10):
-                if sweep == 4:  # by now the prices have fallen into step
-                    start = self.prices
-                if not self._sweep(may_fall=False):
-                    return True
+            if self._repair(4):
+                return True
+            start = self.prices  # by now the prices have fallen into step
+            if self._repair(6):
+                return True
             # Actions that only hand rows to each other must rise together.
             self._follow(self.prices - start, lambda trend, over: over[trend > 0].max() <= 0)
             excess = self._excess(self._choices(self.prices)).clip(0).sum()
@@ -189,7 +193,7 @@ class PriceSearch(PricedRisks):
                 return
             self._move(best * (1 - cut))
             self._sweep(may_fall=True)
-            holds = any(not self._sweep(may_fall=False) for _ in range(8))
+            holds = self._repair(8)
             if holds and self._total_risk(self.prices) < self._total_risk(best):
                 best = self.prices
             else:
@@ -254,7 +258,7 @@ class PriceSearch(PricedRisks):
         return float((misses / sizes).max())
 
     def edge(self, j: int, margin: float = 0) -> Edge:
-        """For a cap on a share, which is first lowered by `margin` times its total."""
+        """The least prices that keep a cap on a share, lowered by `margin` times its total."""
         limit, members = self.limits[j], self.members[j]
         exposure = self.exposures[j - limit.group][members]
         own, rival = self.contest(j, self.without(j))
