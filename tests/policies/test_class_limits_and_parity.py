@@ -297,8 +297,9 @@ def test_evaluate_gives_what_each_limit_reached(cost):
     shares = approved.groupby(X.region).mean()
     assert report.limits[0] == pytest.approx(np.mean(y[approved] == "fraud"))
     assert report.limits[1] == pytest.approx(shares.to_dict())
-    (line,) = (line for line in str(report).splitlines() if "the gap" in line)
-    assert float(line.split()[-1]) == pytest.approx(np.ptp(shares), rel=0.01)
+    (line,) = (line for line in str(report).splitlines() if ", the gap" in line)
+    _allowed, reached, *_ = line.split("the gap")[1].split()
+    assert float(reached) == pytest.approx(np.ptp(shares), rel=0.01)
 
 
 @pytest.mark.parametrize("digits", [1, 12])
