@@ -48,7 +48,7 @@ def frontier(table: Frontier, *, label: Any = None, ax: Axes | None = None) -> A
     legends.enter(ax.axvline(own, linestyle=":", **styling.GUIDE), "the limit now")
     if not table.feasible.all():
         refused = shares[~table.feasible]
-        along_the_foot = {"transform": ax.get_xaxis_transform(), "color": colour}
+        along_the_foot: dict[str, Any] = {"transform": ax.get_xaxis_transform(), "color": colour}
         (crosses,) = ax.plot(refused, np.full(len(refused), 0.04), "x", **along_the_foot)
         legends.enter(crosses, "cannot hold")
     ax.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))

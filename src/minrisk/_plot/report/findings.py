@@ -142,7 +142,7 @@ def _group_table(check: LimitCheck, trials: Trials) -> Table | None:
     codes, labels = groups_of(X, X.find(check.limit.per))
     sizes = np.bincount(codes + 1, minlength=len(labels) + 1)[1:]
     is_shown = dict(zip(labels.tolist(), sizes >= LEAST_ROWS, strict=True))
-    rows = [
+    rows: list[list[Any]] = [
         [
             name_of(group),
             np.nan if part.price is None else part.price,
@@ -155,7 +155,8 @@ def _group_table(check: LimitCheck, trials: Trials) -> Table | None:
     ]
     header = [name_of(check.limit.per), "Price", "Allowed", "Reached", "Status"]
     if isinstance(check.limit, Parity):  # which sets no bound on one group
-        header, *rows = ([row[0], row[1], row[3]] for row in (header, *rows))
+        header = [header[0], "Price", "Reached"]
+        rows = [[name, price, reached] for name, price, _, reached, _ in rows]
     return table_of(header, rows) if rows else None
 
 

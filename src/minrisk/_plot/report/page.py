@@ -142,7 +142,8 @@ def _evaluated(
     """The parts that come from `evaluate`, by their names in the template."""
     reports, (X, y, clusters, propensity) = [], rows
     options = {"baseline": baseline, "clusters": clusters, "propensity": propensity}
-    for codes in [split.codes for split in splits] or [None]:
+    groupings: list[Array | None] = [split.codes for split in splits]
+    for codes in groupings or [None]:
         reports.append(policy.evaluate(X, y, by=codes, confidence=CONFIDENCE, **options))
         tick()
     report = reports[0]

@@ -89,7 +89,8 @@ def frontier_section(trials: Trials, position: int, tick: Callable[[], object]) 
 
 
 def _frontier_table(found: Frontier) -> Table:
-    rows, shares, own = [], found.share.tolist(), share_of(found.limit)
+    rows: list[list[Any]] = []
+    shares, own = found.share.tolist(), share_of(found.limit)
     for i, share in enumerate(shares):
         allowed = Cell(allowed_text(share), "now" if share == own else "")
         if not found.feasible[i]:
