@@ -222,13 +222,16 @@ def test_priors_reweigh_every_part(write, payments, cost, risks_of):
     X, y = payments(1000)
     priors = {"fraud": 0.05, "legit": 0.95}
     policy = Policy(SOURCE, cost, priors=priors, calibration="logistic").fit(X, y)
-    page, is_fraud = write(policy, X, y), y == "fraud"
+    page, is_fraud = write(policy, X, y, by="region", clusters="region"), y == "fraud"
     weights = np.where(is_fraud, 0.05 / is_fraud.sum(), 0.95 / (~is_fraud).sum())
     risks, outcomes = risks_of(policy.predict_proba(X)[:, 0], X), risks_of(1.0 * is_fraud, X)
     taken, adapted = risks.argmin(axis=1), (risks * [2, 1, 1]).argmin(axis=1)
     means = [weights @ (outcomes * [2, 1, 1])[range(1000), own] for own in (taken, adapted)]
     doubled = page["wrong costs"]["“approve” for a “fraud” row"]
     assert_shows(texts(doubled[1:4]), weights @ (taken != adapted), *means)
+    paid, is_west = outcomes[range(1000), taken], X["region"] == "west"
+    assert_shows(page["segments 1"]["west"][1][:1], np.average(paid, weights=weights * is_west))
+    assert page.text.count("one cluster, so its intervals") == 3
     assert "fraud 5%, legit 95%" in page["rule"]["Class shares"][0][0]
 
 

@@ -58,7 +58,7 @@ class Trials:
     """Labelled rows, with the probabilities and the decisions that a model or policy gives them.
 
     `fit` is None for a model. `by_row` has `sample_weight`, `repeats`, `clusters` and `propensity`,
-    which with `confidence` are as in `evaluate`.
+    which with `confidence` and `baseline` are as in `evaluate`.
 
     Attributes:
         rule: The rule that the variants start from.
@@ -76,11 +76,14 @@ class Trials:
         y: Any,
         by_row: dict[str, Any],
         confidence: float,
+        baseline: Any = None,
     ) -> None:
         self.fit, self.confidence = fit, read_confidence(confidence)
-        check_aligned(X=X, y=y, **by_row)
+        check_aligned(X=X, y=y, baseline=baseline, **by_row)
         names = posterior_rule_of(decider).inputs.names
         by_row = {name: column_or_values(X, given, name, names) for name, given in by_row.items()}
+        if hasattr(baseline, "predict"):
+            baseline = baseline.predict(own_columns(baseline, X))
         X = own_columns(decider, X)
         self.rule = judged_rule_of(decider, X)
         self.X = self.rule.priced.inputs.read(X)
@@ -95,7 +98,7 @@ class Trials:
         if self.rule.priced.fallback is not None:
             self._is_unscored = refused_rows(self.rule.unpriced, self.X, given, PROBA)
         self.kept, costs = placed.kept(), self._bound(self.rule.unpriced.costs)
-        self.rows = judged_rows(self._observed, placed, costs, self.taken, None, self.proba)
+        self.rows = judged_rows(self._observed, placed, costs, self.taken, baseline, self.proba)
 
     @property
     def limits(self) -> tuple[AnyLimit, ...]:

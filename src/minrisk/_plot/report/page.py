@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..._evaluation.report import describe_misfit
+from ..._evaluation.report import Report, describe_misfit
 from ..._inputs.frames import take_rows
 from ..._inputs.messages import collecting, one_warning
 from ..._kernels.types import Array
@@ -24,7 +24,7 @@ from ..._version import __version__
 from . import findings, what_if
 from .charts import calibration_charts
 from .reasons import reason_sections
-from .segments import LEAST_ROWS, Split, read_splits, segment_section
+from .segments import LEAST_ROWS, read_splits, segment_section
 from .tables import amount, percent
 from .wording import describe_rule, libraries_behind
 
@@ -49,10 +49,10 @@ class PageRows(NamedTuple):
 
         return PageRows(*map(part_of, self))
 
-    def trials_of(self, policy: Decider) -> Trials:
+    def trials_of(self, policy: Decider, baseline: Any = None) -> Trials:
         by_row = {"clusters": self.clusters, "propensity": self.propensity}
-        unweighted = {"sample_weight": None, "repeats": None}
-        return Trials(policy, fit_of(policy), self.X, self.y, by_row | unweighted, CONFIDENCE)
+        by_row |= {"sample_weight": None, "repeats": None}
+        return Trials(policy, fit_of(policy), self.X, self.y, by_row, CONFIDENCE, baseline)
 
 
 def write_report(
@@ -93,11 +93,16 @@ def write_report(
     rows = PageRows(X, y, clusters, propensity)
     # The draft is opened first, so that a bad path fails before the work is done.
     with replacing(path) as file, one_warning():
-        trials = rows.trials_of(policy)
+        trials = rows.trials_of(policy, baseline)
         splits, items = read_splits(by, X, trials), what_if.costs_to_try(trials)
-        n_steps = max(len(splits), 1) + what_if.count_variants(trials, len(items)) + 1
+        n_steps = what_if.count_variants(trials, len(items)) + 3  # the report, segments and reasons
         with tqdm(total=n_steps, desc="write_report", unit="step", disable=not verbose) as bar:
-            parts = _evaluated(policy, trials, rows, splits, baseline, bar.update)
+            options = {"baseline": baseline, "clusters": clusters, "propensity": propensity}
+            report = policy.evaluate(X, y, confidence=CONFIDENCE, **options)
+            parts = _findings(report, trials)
+            bar.update()
+            parts["segments"] = [segment_section(split, trials, report) for split in splits]
+            bar.update()
             with collecting([]):  # these would be about variants that the user did not ask for
                 parts |= _varied(policy, trials, rows, items, bar.update)
                 parts["reasons"] = reason_sections(policy, trials)
@@ -131,22 +136,8 @@ def _load_template() -> Template:
     return environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
 
 
-def _evaluated(
-    policy: Decider,
-    trials: Trials,
-    rows: PageRows,
-    splits: list[Split],
-    baseline: Any,
-    tick: Callable[[], object],
-) -> dict[str, Any]:
+def _findings(report: Report, trials: Trials) -> dict[str, Any]:
     """The parts that come from `evaluate`, by their names in the template."""
-    reports, (X, y, clusters, propensity) = [], rows
-    options = {"baseline": baseline, "clusters": clusters, "propensity": propensity}
-    groupings: list[Array | None] = [split.codes for split in splits]
-    for codes in groupings or [None]:
-        reports.append(policy.evaluate(X, y, by=codes, confidence=CONFIDENCE, **options))
-        tick()
-    report = reports[0]
     return {
         "report": report,
         "summary": findings.summary(report),
@@ -155,7 +146,6 @@ def _evaluated(
         "limits": findings.limit_section(report, trials),
         "misfit": describe_misfit(report),
         "scores": findings.score_table(report),
-        "segments": list(map(segment_section, splits, reports)),
         "row_counts": findings.row_counts(report, trials),
     }
 

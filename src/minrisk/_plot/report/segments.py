@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._costs.expressions import Expression
+from ..._evaluation.judging import Judge
 from ..._evaluation.report import Report
+from ..._evaluation.rows import members_of
 from ..._evaluation.segments import read_segments
 from ..._inputs.alignment import check_aligned
 from ..._inputs.messages import show
@@ -74,22 +76,19 @@ def _split(title: str, given: Any, X: Any, trials: Trials) -> Split:
     return Split(title, list(map(name_of, large)), codes, len(groups) - len(large))
 
 
-def segment_section(split: Split, report: Report) -> SegmentSection:
-    """`report` was made with the split's codes as `by`."""
-    parts = dict(report.segments or {})
-    pool = parts.pop(len(split.names), None)
-    lines = [(split.names[code], part) for code, part in parts.items()]
-    n_left_out = 0 if pool is None else int(pool.n_rows or 0)
-    if pool is not None and n_left_out >= LEAST_ROWS:
-        lines.append((f"{split.n_pooled:,} small groups together", pool))
-        n_left_out = 0
-    if not lines:
+def segment_section(split: Split, trials: Trials, whole: Report) -> SegmentSection:
+    *members, pool = members_of(split.codes[trials.kept], len(split.names) + 1)
+    named = list(zip(split.names, members, strict=True))
+    n_left_out = len(pool) if len(pool) < LEAST_ROWS else 0
+    if len(pool) >= LEAST_ROWS:
+        named.append((f"{split.n_pooled:,} small groups together", pool))
+    if not named:
         return SegmentSection(split.title, None, n_left_out)
-    lines.append(("All rows", report))
-    shows_actions = len(report.actions) <= MOST_ACTIONS
+    lines = [*_judge_segments(named, trials), (Cell("All rows"), whole)]
+    shows_actions = len(whole.actions) <= MOST_ACTIONS
     header = ["Segment", "Rows", "Mean cost", "", "Promised"]
-    header += [] if report.gain is None else ["Saving"]
-    header += map(_heading, report.actions.tolist()) if shows_actions else []
+    header += [] if whole.gain is None else ["Saving"]
+    header += map(_heading, whole.actions.tolist()) if shows_actions else []
     rows = []
     for (name, part), bar in zip(lines, _bars([part for _, part in lines]), strict=True):
         row = [name, count_cell(part.n_rows), Estimate(part.risk, part.interval), Cell(bar=bar)]
@@ -100,6 +99,24 @@ def segment_section(split: Split, report: Report) -> SegmentSection:
             row += map(share_cell, (part.confusion.sum(axis=0) / part.confusion.sum()).tolist())
         rows.append(row)
     return SegmentSection(split.title, table_of(header, rows, len(rows) - 1), n_left_out)
+
+
+def _judge_segments(named: list[tuple[str, Array]], trials: Trials) -> list[tuple[Cell, Report]]:
+    """As `evaluate` does with `by`, but without the limits and regrets, which take longest."""
+    judge = Judge(
+        confidence=trials.confidence,
+        positive=0,
+        names_positive=False,
+        follows_proba=False,
+        cost_cells="",
+    )
+    all_rows, proba, lines = trials.rows.with_priors_as_weights(), trials.proba[trials.kept], []
+    for name, members in named:
+        rows = all_rows.take(members)
+        is_one_cluster = all_rows.clusters is not None and rows.clusters is None
+        note = "one cluster, so its intervals hold only for that one" if is_one_cluster else ""
+        lines.append((Cell(name, note), judge.report(rows, proba[members], float(len(members)))))
+    return lines
 
 
 def _heading(action: Any) -> str:
