@@ -157,6 +157,7 @@ def test_an_infinite_cost_counts_only_if_it_occurred():
         ([None, None], {"propensity": 0.5}, "no label in any row"),
         ([0, 1], {"propensity": 0.5, "priors": [0.5, 0.5]}, "priors and propensity"),
         ([0, 1], {"propensity": 0.1, "repeats": [50, 50]}, "100 labels .* about 10"),
+        ([0, 1], {"propensity": [1, 0.1], "repeats": [500, 11]}, "11 labels .* Pass all rows"),
     ],
 )
 def test_labels_that_do_not_fit_the_propensities_are_refused(y, options, message):

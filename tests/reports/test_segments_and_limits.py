@@ -105,6 +105,7 @@ def test_missing_absent_and_dated_groups():
         ({"by": "regoin"}, "by names the column 'regoin'"),
         ({"by": ["region", "day"]}, "by .*one column"),
         ({"by": X["region"][::-1]}, "indexes of X and by"),
+        ({"repeats": 1}, "repeats must have one number a row"),
         ({"sample_weight": "region"}, "'region' of X must hold numbers"),
         ({"baseline": Policy(SOURCE).fit(X)}, "baseline has .* not one of the actions"),
     ],

@@ -58,7 +58,7 @@ def corrected_rates(
         sums = [
             np.bincount(cells, each, n_cells) for each in (first, first * terms, first * terms**2)
         ]
-        return np.array(sums).reshape(3, *shape)
+        return np.array(sums, float).reshape(3, *shape)
 
     rise, fall = (each.reshape(shape) for each in _surprises(sample, k, importance, cells, n_cells))
     own = sample.memberships[:, k]

@@ -37,7 +37,7 @@ class CorrectedSample(Sample):
         table = [
             np.bincount(self.taken, self.shares * own, n_actions) for own in self.memberships.T
         ]
-        return np.array(table) * total
+        return np.asarray(np.array(table) * total)
 
     def constant_risks(self) -> Floats:
         constants = (np.full(len(self.taken), a) for a in range(len(self.costs.actions)))

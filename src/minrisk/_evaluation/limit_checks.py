@@ -71,9 +71,9 @@ class LimitCheck:
     def to_dict(self) -> dict[str, Any]:
         """Each attribute but `limit`, as plain Python values."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name != "limit"}
-        groups = self.groups and {group: check.to_dict() for group, check in self.groups.items()}
-        plain = {"interval": list(self.interval), "is_broken": self.is_broken, "groups": groups}
-        return values | plain
+        if self.groups is not None:
+            values["groups"] = {group: check.to_dict() for group, check in self.groups.items()}
+        return values | {"interval": list(self.interval), "is_broken": self.is_broken}
 
     def without_status(self) -> LimitCheck:
         """The same figures, for rows on which the limit was never promised to hold."""

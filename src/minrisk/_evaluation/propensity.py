@@ -14,7 +14,7 @@ from .._inputs.labels import Target, read_target, read_vector
 from .._kernels.types import Array, Floats
 
 LEAST_PROPENSITY = 1e-12
-SURPRISE = 20  # luck gives a gap that is refused with a chance below 2 exp(−20)
+SURPRISE = 14  # luck gives a gap that is refused with a chance below 2 exp(−14)
 ROUGHNESS = 0.25  # of the labels expected: what estimated propensities may be off by
 
 
@@ -98,7 +98,7 @@ def read_labelling(
     check_length(name, len(codes), n_rows)
     totals = np.ones(n_rows) if weights is None else weights
     labelling = Labelling(_read_propensity(propensity, n_rows), codes >= 0)
-    counts = (totals > 0) * (1.0 if repeats is None else repeats)
+    counts = np.where(totals > 0, 1.0 if repeats is None else repeats, 0.0)
     _check_certain_rows(labelling, counts > 0, name)
     _check_number_of_labels(labelling, counts, clusters, name)
     return labelling._replace(is_seen=labelling.is_seen & (counts > 0))
@@ -136,7 +136,7 @@ def _check_certain_rows(labelling: Labelling, is_present: Array, name: str) -> N
 def _check_number_of_labels(
     labelling: Labelling, counts: Floats, clusters: Array | None, name: str
 ) -> None:
-    """Refuse far more or fewer labels than the propensities give, by Bernstein's inequality."""
+    """Refuse far more or fewer labels than the propensities give, by Bennett's inequality."""
     chances = labelling.propensity
     counts = counts * ((chances > 0) & (chances < 1))
     expected, found = float(counts @ chances), float(counts @ labelling.is_seen)
@@ -145,8 +145,10 @@ def _check_number_of_labels(
         spreads = np.bincount(clusters, counts * np.sqrt(chances * (1 - chances)))
         variance, largest = float(spreads @ spreads), float(np.bincount(clusters, counts).max())
     gap = abs(found - expected)
-    is_unlikely = gap**2 > 2 * SURPRISE * (variance + largest * gap / 3)
-    if is_unlikely and gap > ROUGHNESS * expected:
+    if gap <= ROUGHNESS * expected:
+        return
+    excess = largest * gap / variance
+    if variance / largest**2 * ((1 + excess) * np.log1p(excess) - excess) > SURPRISE:
         raise ValueError(
             f"{name} has {found:,.0f} labels in the rows whose propensity is between 0 and 1, but "
             f"those propensities would give about {expected:,.0f}. Pass all rows, with None where "

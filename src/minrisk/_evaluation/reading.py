@@ -137,8 +137,8 @@ def read_labels(given: Any, name: str, n_rows: int) -> Column:
     column = given if isinstance(given, Column) else read_vector(given, name)
     if isinstance(given, list) and len(given) != n_rows:
         raise ValueError(
-            f"{name} has {len(given):,} entries for {n_rows:,} rows. It is one column, with a label "
-            "for each row: to use several, join them into one first"
+            f"{name} has {len(given):,} entries for {n_rows:,} rows. It is one column, with a "
+            "label for each row: to use several, join them into one first"
         )
     check_length(name, len(column.values), n_rows)
     return column

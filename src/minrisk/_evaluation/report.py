@@ -34,16 +34,17 @@ class Report(Printable):
             without probabilities.
         constant_risk: The mean cost of the best single action for all rows, whatever the limits.
         calibration_regret: How much of `risk` calibrating the probabilities would save, or 0.
-            A policy's limits are kept, at new prices. None if the decisions were given. With limits,
-            it is also None in a segment, if some propensity is 0, or if no prices keep them.
+            A policy's limits are kept, at new prices. None if the decisions were given. With
+            limits, it is also None in a segment, if some propensity is 0, or if no prices keep
+            them.
         confusion: `[true class, action]`: the rows, after any weights and priors. It adds up to
             `n_rows`. With `propensity` the counts are estimates, and a small one may be negative.
         classes, actions: The labels of the rows and columns of `confusion`.
         gain: The baseline's risk less `risk`. None without a baseline.
         gain_interval: (low, high) for the gain, from the same rows under both rules.
         limits: For a policy, the share that each limit reached, in the form of `prices_`.
-        limit_checks: For a policy, a `LimitCheck` for each limit, with its interval, its price and
-            whether it is broken.
+        limit_checks: For a policy, a record for each limit, with `allowed`, `reached`, `interval`,
+            `status`, `is_broken`, `price`, `price_text`, and the same by group in `groups`.
         segments: With `by`, a report for each group. Rows without a group are under None.
         n_rows: The number of rows, each counted `repeats` times.
         n_labelled: How many of them have a label.
@@ -99,13 +100,15 @@ class Report(Printable):
     def to_dict(self) -> dict[str, Any]:
         """Each attribute as plain Python numbers and lists."""
         values = {f.name: getattr(self, f.name) for f in fields(self) if f.name[0] != "_"}
-        nested = {
-            "limits": copy.deepcopy(self.limits),
-            "limit_checks": self.limit_checks and [c.to_dict() for c in self.limit_checks],
-            "segments": self.segments and {g: part.to_dict() for g, part in self.segments.items()},
-        }
-        plain = {name: np.asarray(v).tolist() for name, v in values.items() if name not in nested}
-        return plain | {name: value for name, value in nested.items() if value is not None}
+        limits, checks, segments = map(values.pop, ("limits", "limit_checks", "segments"))
+        plain = {name: np.asarray(value).tolist() for name, value in values.items()}
+        if limits is not None:
+            plain["limits"] = copy.deepcopy(limits)
+        if checks is not None:
+            plain["limit_checks"] = [check.to_dict() for check in checks]
+        if segments is not None:
+            plain["segments"] = {group: part.to_dict() for group, part in segments.items()}
+        return plain
 
     def _parts(self) -> list[Sheet | str]:
         interval = f"{100 * self.confidence:.10g}% interval"

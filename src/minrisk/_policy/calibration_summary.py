@@ -61,8 +61,8 @@ class CalibrationSummary(Printable):
         first, second = self.classes
         shift = self.intercepts[second] - self.intercepts[first]
         return (
-            f"Logistic calibration: the log-odds of {second!r} are multiplied by "
-            f"{self.slopes[second]:.3g}, and then {abs(shift):.3g} is "
+            f"Logistic calibration: the log-odds of {second!r} against {first!r} are multiplied "
+            f"by {self.slopes[second]:.3g}, and then {abs(shift):.3g} is "
             f"{'taken off' if shift < 0 else 'added'}."
         )
 

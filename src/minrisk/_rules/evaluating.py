@@ -56,10 +56,11 @@ class JudgedRule(NamedTuple):
 def column_or_values(X: Any, given: Any, argument: str, names: Sequence[Any] | None = None) -> Any:
     """The column of `X` that `given` names, or else `given` itself.
 
-    `names` are those of the columns of an `X` that has none. A number is a column's position,
-    except as a propensity. Labels come as a `Column`, and numbers as an array.
+    `names` are those of the columns of an `X` that has none. Labels come as a `Column`, and may
+    be named by position. Numbers come as an array, and need `col` for that, since `repeats=1` more
+    likely means 1 in every row.
     """
-    is_position = isinstance(given, int | np.integer) and argument != "propensity"
+    is_position = isinstance(given, int | np.integer) and argument in LABEL_ARGUMENTS
     if not (is_position or isinstance(given, str | Expression)):
         return given
     rows = Picker(X, names)
