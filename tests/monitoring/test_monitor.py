@@ -319,6 +319,18 @@ def test_any_model_with_a_cost_is_watched(rows, tmp_path):
         Monitor(minrisk.LDA(cost=cost_of(X)).fit(X, y), X)
 
 
+def test_rows_that_get_the_fallback_count_in_shares_but_not_in_costs():
+    X = pd.DataFrame({"p": [0.01, 0.9, None, 0.5], "amount": [100, 100, 100, None]})
+    policy = Policy(SOURCE, COST, fallback="review").fit(X[:2])
+    monitor = fed((policy, X), X.assign(day=1), ["fraud"] * 4, clusters="day")
+    monitor.record(X[2:], 2, clusters=2)
+    monitor.resolve(X[2:], ["legit", None], 2, propensity=0.5, clusters=2)
+    table = monitor.report().to_dict()
+    columns = [table[name] for name in ("fallbacks", "P(review)", "promised", "realised")]
+    assert_allclose(columns, [[2, 2], [0.5, 1], [1, np.nan], [50, np.nan]])
+    assert "about 2 clusters so far" in repr(monitor.report())
+
+
 def test_arrays_are_taken_like_frames():
     X, cost = (
         np.array([[0.1, 50], [0.9, 5]]),

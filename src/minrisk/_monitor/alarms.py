@@ -14,7 +14,7 @@ from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, Parity
 from .baseline import Baseline
-from .batches import allowed_shares, needs_labels
+from .batches import allowed_shares, kinds_in, needs_labels
 from .evidence import Runs, evidence, least_share, reference_allowance, runs_of, share_evidence
 from .periods import Period
 from .sums import Figures, Moments, Sums, all_groups
@@ -115,19 +115,19 @@ class Checks:
             level = self.tolerance * np.sign(runs.rows.bottom)  # a promise may be a profit
             return evidence(runs, level) - runs.needed(self.chance * FOR_COST)
 
-        for end, sums in enumerate(stream.sums("forbidden")):
-            if n_rows := sums.moments.top[0]:
-                found = f"{n_rows:,.0f} of the decisions had an infinite cost in their true class"
-                yield Crossing(0, end, end, sums.moments).finding(stream, "cost", found)
+        for period, figures in zip(stream.periods, stream.figures, strict=True):
+            if n_rows := kinds_in(figures).forbidden:
+                found = f"{n_rows:,} of the decisions had an infinite cost in their true class"
+                yield Finding(period, "cost", f"In {period.text}, {found}")
                 break
         for crossing in _crossings(stream.sums("excess"), margin):
-            labels = stream.sums("labels")[crossing.start : crossing.end + 1]
-            n_rows = sum(sums.moments.bottom[0] for sums in labels)
+            within = stream.figures[crossing.start : crossing.end + 1]
+            n_rows = sum(kinds_in(figures).promised for figures in within)
             promised = crossing.rows.bottom[0] / n_rows
             realised = promised + crossing.rows.shown_top[0] / n_rows
             found = (
                 f"the realised cost was {realised:.3g} a row, where {promised:.3g} was promised, "
-                f"over {n_rows:,.0f} rows"
+                f"over {n_rows:,} rows"
             )
             yield crossing.finding(stream, "cost", found)
 

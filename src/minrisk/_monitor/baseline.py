@@ -21,7 +21,12 @@ class Baseline(NamedTuple):
 
     @classmethod
     def of(cls, rows: Decided, tolerance: float) -> Baseline:
-        caps = _caps(rows.promises, tolerance)
+        promises = rows.promises[~np.isnan(rows.promises)]
+        if not len(promises):
+            raise ValueError(
+                "reference has no rows that the policy can score. Pass rows from before launch"
+            )
+        caps = _caps(promises, tolerance)
         return cls(caps, recorded_figures(rows._replace(limits={}), caps))
 
     @property

@@ -21,7 +21,6 @@ from .._rules.run import read_source, run
 from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
 
 Rows = Array | slice
-FEW_ACTIONS = 8  # up to here, a pass for each action is faster than one that counts them all
 
 
 class LimitRows(NamedTuple):
@@ -40,7 +39,10 @@ class LimitRows(NamedTuple):
 
 
 class Decided(NamedTuple):
-    """Rows with the rule's decisions, as positions, and the expected cost of each."""
+    """Rows with the rule's decisions, as positions, and the expected cost of each.
+
+    A row that got a policy's fallback has no promise, which is NaN.
+    """
 
     choices: Array
     promises: Floats
@@ -71,6 +73,15 @@ class Outcomes(NamedTuple):
         return Outcomes(self.proba[rows], self.truth[rows], self.labelling.take(rows))
 
 
+class RowKinds(NamedTuple):
+    """Which of the resolved rows are of each kind, or how many."""
+
+    promised: Any  # all but those that got the fallback
+    labelled: Any
+    unknowable: Any  # they had no chance of a label
+    forbidden: Any  # their cost was infinite
+
+
 def limits_of(model: Decider) -> tuple[AnyLimit, ...]:
     return model._require_fit().limits if isinstance(model, Policy) else ()  # noqa: SLF001
 
@@ -86,7 +97,7 @@ def decide_rows(model: Decider, X: Any, with_proba: bool) -> tuple[Decided, Floa
     X = rule.inputs.read(X)
     given = read_source(rule, X)
     choices = run(rule, X, prediction.DECISIONS, given=given, positions=True)
-    risks = run(unpriced, X, prediction.RISKS, given=given)
+    risks = run(unpriced, X, prediction.RISKS, given=given, marks_refused=True)
     promises = risks.ravel().take(choices + np.arange(0, risks.size, len(rule.actions)))
     costs, limits = unpriced.costs, {}
     watched = {i: x for i, x in enumerate(limits_of(model)) if needs_labels(x) == with_proba}
@@ -98,9 +109,8 @@ def decide_rows(model: Decider, X: Any, with_proba: bool) -> tuple[Decided, Floa
         return Decided(choices, promises, bare, limits), None
     if costs.columns:
         costs = costs.bind(rule.inputs.picker(X))
-    return Decided(choices, promises, costs, limits), run(
-        unpriced, X, prediction.PROBA, given=given
-    )
+    proba = run(unpriced, X, prediction.PROBA, given=given, marks_refused=True)
+    return Decided(choices, promises, costs, limits), np.nan_to_num(proba, nan=1 / proba.shape[1])
 
 
 def _read_limit(limit: AnyLimit, costs: CostTable, X: Picker) -> LimitRows:
@@ -186,36 +196,44 @@ def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
 
 def _capped_promises(rows: Decided, caps: tuple[float, float], bucket_sizes: Array) -> Sums:
     """The promises as shares of the way from the low cap to the high one."""
+    promises, buckets = rows.promises, rows.buckets
+    if np.isnan(uncapped := promises.sum()):
+        has_promise = ~np.isnan(promises)
+        promises, buckets = promises[has_promise], None if buckets is None else buckets[has_promise]
+        uncapped, bucket_sizes = promises.sum(), _count(np.zeros(len(promises), int), 1, buckets)[0]
     low, high = caps
-    shares = (rows.promises.clip(low, high) - low) / (high - low)
-    total, n_rows = shares.sum(), len(shares)
+    above, width, n_rows = promises.clip(low, high), high - low, len(promises)
+    above -= low
+    total = above.sum() / width
     moments = Moments(
         top=total,
         bottom=n_rows,
-        top_squares=np.einsum("i,i", shares, shares),
+        top_squares=np.einsum("i,i", above, above) / width / width,
         products=total,
         bottom_squares=n_rows,
         downside=0,
-        shown_top=rows.promises.sum(),
+        shown_top=uncapped,
         shown_bottom=n_rows,
     )
-    buckets = None
-    if rows.buckets is not None:
-        buckets = np.array([[np.bincount(rows.buckets, shares, N_BUCKETS)], [bucket_sizes]])
-    return Sums(WHOLE, np.array(moments)[:, None], buckets)
+    table = np.array(moments)[:, None]
+    if buckets is None:
+        return Sums(WHOLE, table, None)
+    tops = np.bincount(buckets, above, N_BUCKETS) / width
+    return Sums(WHOLE, table, np.array([[tops], [bucket_sizes]]))
 
 
 def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Figures:
     """The figures that need labels."""
-    labelling = outcomes.labelling
+    labelling, has_promise = outcomes.labelling, ~np.isnan(rows.promises)
     paid = rows.costs.incurred(outcomes.truth, rows.choices)
-    is_forbidden = labelling.is_seen & np.isinf(paid)
+    is_forbidden = has_promise & labelling.is_seen & np.isinf(paid)
     realised = np.where(is_forbidden | ~labelling.is_seen, rows.promises, paid)
+    terms = _excess_terms(rows, outcomes, realised, tolerance)
+    excess = Terms(*(None if part is None else np.where(has_promise, part, 0) for part in terms))
+    kinds = RowKinds(has_promise, labelling.is_seen, labelling.propensity == 0, is_forbidden)
     figures = {
-        "labels": add_up(Terms(labelling.is_seen), rows.buckets),
-        "unknowable": add_up(Terms(labelling.propensity == 0), rows.buckets),
-        "forbidden": add_up(Terms(is_forbidden), rows.buckets),
-        "excess": add_up(_excess_terms(rows, outcomes, realised, tolerance), rows.buckets),
+        "rows": _count_kinds(kinds, rows.buckets),
+        "excess": add_up(excess, rows.buckets),
     }
     for i, watched in rows.limits.items():
         is_hit = watched.is_counted.take(rows.choices)
@@ -226,6 +244,15 @@ def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Fig
             terms = _limit_terms(watched, hits, outcomes, tolerance)
             figures[name] = add_up(terms, rows.buckets, watched.codes, watched.groups)
     return figures
+
+
+def _count_kinds(kinds: RowKinds, buckets: Array | None) -> Sums:
+    counts = np.array([_count(is_kind.astype(np.intp), 2, buckets) for is_kind in kinds])
+    return of_counts(RowKinds._fields, counts[:, 1], counts.sum(axis=1), buckets is not None)
+
+
+def kinds_in(resolved: Figures) -> RowKinds:
+    return RowKinds(*map(int, resolved["rows"].moments.top))
 
 
 def _odds_of_no_label(labelling: Labelling) -> Floats:

@@ -75,8 +75,6 @@ class Monitor:
         policy = copy.copy(policy)
         with one_warning():
             rows = decide_rows(policy, reference, with_proba=False)[0]
-        if not len(rows.choices):
-            raise ValueError("reference has no rows. Pass rows from before launch")
         self._start(policy, rows.costs.actions, Baseline.of(rows, tolerance), tolerance, confidence)
 
     def _start(
@@ -237,7 +235,8 @@ class Monitor:
         `resolved` rows, their `labels`, their `realised` cost, its `excess` over the promise of
         those same rows, the share that each limit reached, and the kinds of `alarms`. Costs are
         means over rows, and what is not known yet is NaN. A limit with groups shows its worst
-        group, and a parity its widest gap.
+        group, and a parity its widest gap. Rows that got a policy's fallback are left out of the
+        costs, and if there are any, a column counts the `fallbacks`.
 
         >>> X = np.array([[0.1], [0.2], [0.3], [0.9]])
         >>> monitor = minrisk.Monitor(minrisk.Policy({"fraud": 0, "legit": None}).fit(X), X)

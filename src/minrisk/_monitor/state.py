@@ -14,7 +14,7 @@ from .._rules.decider import Decider
 from .._storage.checks import stored_floats, stored_labels
 from .alarms import Checks
 from .baseline import Baseline
-from .batches import needs_labels
+from .batches import RowKinds, needs_labels
 from .periods import label_state, read_period, stored_label
 from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums
 from .table import Entry
@@ -61,7 +61,7 @@ def _recorded_layout(n_actions: int) -> Layout:
 
 def stored_entries(states: list[Mapping[str, Any]], checks: Checks) -> Iterator[Entry]:
     recorded = _recorded_layout(len(checks.actions))
-    resolved: Layout = dict.fromkeys(["labels", "unknowable", "forbidden", "excess"], WHOLE)
+    resolved: Layout = {"rows": RowKinds._fields, "excess": WHOLE}
     for i, limit in enumerate(checks.limits):
         layout = resolved if needs_labels(limit) else recorded
         layout[f"limit {i}"] = WHOLE if limit.per is None else None
@@ -89,7 +89,7 @@ def _stored_figures(state: Mapping[str, Any], layout: Layout) -> Figures:
             sorted(read_label_list(own, "its groups"))  # which raises unless they have an order
         span = slice(end, end := end + len(own))
         figures[name] = Sums(own, table[:, span], None if buckets is None else buckets[:, span])
-    if not (figures.get("labels") or figures["actions"]).moments.bottom.min() >= 1:
+    if not (figures.get("rows") or figures["actions"]).moments.bottom.min() >= 1:
         raise ValueError("it has a period without rows")
     return figures
 

@@ -13,11 +13,12 @@ from .._kernels.types import Floats
 from .._limits.limit import AnyLimit, Parity
 from .._reports.rule_table import RuleTable
 from .alarms import KINDS, Checks, Finding
-from .batches import allowed_shares, needs_labels
+from .batches import allowed_shares, kinds_in, needs_labels
 from .periods import Period
 from .sums import Figures, Sums
 
 SHOWN_PERIODS = 60
+FEWEST_CLUSTERS = 13  # that can raise an alarm, at the usual confidence
 
 
 class Entry(NamedTuple):
@@ -33,6 +34,7 @@ class Line(NamedTuple):
 
     period: Period
     n_rows: int
+    n_fallbacks: int
     shares: Floats
     promised: float
     n_resolved: int
@@ -45,27 +47,30 @@ class Line(NamedTuple):
 
 def _line(entry: Entry, n_actions: int, limits: Sequence[AnyLimit]) -> Line:
     recorded, resolved = entry.recorded, entry.resolved
-    n_rows = n_resolved = n_labels = n_unknowable = 0
+    n_rows = n_fallbacks = n_resolved = n_labels = n_unknowable = 0
     promised = realised = excess = math.nan
     shares = np.full(n_actions, np.nan)
     if resolved is not None:
-        labels, costs = resolved["labels"].moments, resolved["excess"].moments
-        n_resolved, n_labels = int(labels.bottom[0]), int(labels.top[0])
-        n_unknowable = int(resolved["unknowable"].moments.top[0])
-        promised, excess = costs.bottom.item() / n_resolved, costs.shown_top.item() / n_resolved
-        if resolved["forbidden"].moments.top[0]:
-            excess = math.inf
+        kinds, costs = kinds_in(resolved), resolved["excess"].moments
+        n_resolved = int(resolved["rows"].moments.bottom[0])
+        n_labels, n_unknowable = kinds.labelled, kinds.unknowable
+        if kinds.promised:
+            promised = costs.bottom.item() / kinds.promised
+            excess = math.inf if kinds.forbidden else costs.shown_top.item() / kinds.promised
         realised = promised + excess
     if recorded is not None:
         actions = recorded["actions"].moments
         n_rows, shares = int(actions.bottom[0]), actions.shown()
         promised = recorded["promise"].moments.shown().item()
+        n_fallbacks = n_rows - int(recorded["promise"].moments.bottom[0])
     reached = []
     for i, limit in enumerate(limits):
         figures = resolved if needs_labels(limit) else recorded
         reached.append(math.nan if figures is None else _reached(limit, figures[f"limit {i}"]))
     counts = n_resolved, n_labels, n_unknowable
-    return Line(entry.period, n_rows, shares, promised, *counts, realised, excess, reached)
+    return Line(
+        entry.period, n_rows, n_fallbacks, shares, promised, *counts, realised, excess, reached
+    )
 
 
 def _reached(limit: AnyLimit, sums: Sums) -> float:
@@ -78,6 +83,18 @@ def _reached(limit: AnyLimit, sums: Sums) -> float:
     return float(shares[np.nanargmax(shares - allowed_shares(limit, sums.groups))])
 
 
+def _fewest_clusters(entries: list[Entry]) -> float:
+    """How many buckets have rows, among the recorded or the resolved. Infinite without clusters."""
+    recorded = [entry.recorded["actions"].buckets for entry in entries if entry.recorded]
+    resolved = [entry.resolved["rows"].buckets for entry in entries if entry.resolved]
+    counts = [
+        int(np.count_nonzero(np.sum(side, axis=0)[1, 0]))
+        for side in (recorded, resolved)
+        if side and side[0] is not None
+    ]
+    return min(counts, default=math.inf)
+
+
 class MonitorTable(RuleTable):
     """One row for each period. It prints as a table, and `to_dict()` gives its columns."""
 
@@ -85,12 +102,15 @@ class MonitorTable(RuleTable):
         self.actions, self.limits, self.findings = checks.actions.tolist(), checks.limits, findings
         self.reference_shares = checks.baseline.figures["actions"].moments.shown()
         self.lines = lines = [_line(entry, len(self.actions), self.limits) for entry in entries]
+        self._n_clusters = _fewest_clusters(entries)
         raised = {(found.period.key, found.kind) for found in findings}
         kinds = [[kind for kind in KINDS if (line.period.key, kind) in raised] for line in lines]
         columns: list[tuple[str, list[Any]]] = [
             ("period", [line.period.label for line in lines]),
             ("rows", [line.n_rows for line in lines]),
         ]
+        if any(line.n_fallbacks for line in lines):
+            columns.append(("fallbacks", [line.n_fallbacks for line in lines]))
         for a, action in enumerate(self.actions):
             columns.append((f"P({action})", [float(line.shares[a]) for line in lines]))
         columns += [
@@ -118,6 +138,11 @@ class MonitorTable(RuleTable):
         if n_unknowable := sum(line.n_unknowable for line in self.lines):
             notes.append(
                 f"{n_unknowable:,} resolved rows had no chance of a label. The table takes the "
-                "model's word for them, and no alarm can come from them."
+                "model's word for them, and the alarms assume the best of them."
+            )
+        if self._n_clusters < FEWEST_CLUSTERS:
+            notes.append(
+                f"There are about {self._n_clusters} clusters so far. An alarm needs "
+                f"{FEWEST_CLUSTERS} or more."
             )
         return [Sheet("The rule after launch, period by period", header, rows), *notes]
