@@ -61,8 +61,12 @@ class Crossing(NamedTuple):
 
     def finding(self, stream: Stream, kind: str, found: str) -> Finding:
         first, last = stream.periods[self.start], stream.periods[self.end]
-        when = f"In {last.text}" if first is last else f"From {first.text} to {last.text}"
-        return Finding(last, kind, f"{when}, {found}")
+        return Finding(last, kind, f"{_when(first, last)}, {found}")
+
+
+def _when(first: Period, last: Period) -> str:
+    start = f"period {first.text}" if first.kind == "a number" else first.text
+    return f"In {start}" if first is last else f"From {start} to {last.text}"
 
 
 def first_crossings(margins: Iterable[tuple[Runs, Floats]]) -> list[Crossing]:
@@ -118,7 +122,7 @@ class Checks:
         for period, figures in zip(stream.periods, stream.figures, strict=True):
             if n_rows := kinds_in(figures).forbidden:
                 found = f"{n_rows:,} of the decisions had an infinite cost in their true class"
-                yield Finding(period, "cost", f"In {period.text}, {found}")
+                yield Finding(period, "cost", f"{_when(period, period)}, {found}")
                 break
         for crossing in _crossings(stream.sums("excess"), margin):
             within = stream.figures[crossing.start : crossing.end + 1]

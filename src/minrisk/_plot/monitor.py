@@ -18,17 +18,19 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 MOST_ACTIONS = 8  # lines; those of the actions that moved most
+DOMINANT = 0.75  # an action with more of the rows would flatten the others' lines
 MOST_LIMITS = 4  # panels
 MOST_MARKERS = 60
 N_TICKS = 6
-ALARM_COLOUR = "#D55E00"
+ALARM_COLOUR = "#B2182B"
 
 
 def monitor(monitor: Monitor, *, ax: Axes | None = None) -> Axes:
     """The promised and the realised cost by period, above the actions' shares and the limits.
 
     A red line marks each alarm, in the panel of its kind. The result is the panel of the costs,
-    and its `figure` has the others. At most eight actions are drawn, and the first four limits.
+    and its `figure` has the others. At most eight actions are drawn, without one that takes most
+    of the rows, and the first four limits.
 
     Args:
         monitor: A `Monitor` that has recorded or resolved some rows.
@@ -67,6 +69,8 @@ def monitor(monitor: Monitor, *, ax: Axes | None = None) -> Axes:
         line = panel.axvline(place_of[found.period.key], color=ALARM_COLOUR, linestyle=dashes)
         legends.enter(line, f"{found.kind} alarm")
     for panel in panels:
+        panel.update_datalim([(places[0], 0)])  # so that a change looks no larger than it is
+        panel.autoscale_view()
         legends.show_entered(panel)
     return top
 
@@ -125,6 +129,8 @@ def _draw_shares(ax: Axes, places: list[float], table: MonitorTable) -> None:
     shares = np.array([line.shares for line in table.lines])
     moves = np.nanmax(np.abs(shares - table.reference_shares), axis=0)
     drawn = np.sort(np.argsort(-moves, kind="stable")[:MOST_ACTIONS])
+    if len(drawn) > 1:
+        drawn = drawn[table.reference_shares[drawn] <= DOMINANT]
     for k, a in enumerate(drawn.tolist()):
         _draw_series(ax, places, shares[:, a], str(table.actions[a]), k)
         ax.axhline(table.reference_shares[a], color=styling.colour(k), linewidth=1, linestyle=":")
