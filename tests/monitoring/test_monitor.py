@@ -184,7 +184,7 @@ def test_a_day_is_one_period_however_it_is_written(launch):
 def test_a_cluster_is_the_same_however_it_is_written(launch):
     X, monitors = launch[1][:2], [Monitor(*launch) for _ in range(4)]
     for monitor, clusters in zip(
-        monitors, [-70, [-70.0] * 2, pd.Categorical([-70] * 2), 5], strict=True
+        monitors, [[-70] * 2, [-70.0] * 2, pd.Categorical([-70] * 2), [5, 5]], strict=True
     ):
         monitor.record(X, 1, clusters=clusters)
     states = [monitor.__getstate__()["periods"][0]["recorded"]["buckets"] for monitor in monitors]
@@ -200,7 +200,8 @@ BAD_BATCHES = {
     "period has length 2": lambda m, X, y: m.record(X, [1, 2]),
     "cannot be put in order": lambda m, X, y: m.record(X, "March"),
     "clusters has a missing": lambda m, X, y: m.record(X, 1, clusters=[None] * len(X)),
-    "no column of X": lambda m, X, y: m.record(X, 1, clusters="client"),
+    "a column's position": lambda m, X, y: m.record(X, 1, clusters=1),
+    "'client'": lambda m, X, y: m.record(X, 1, clusters="client"),
     "with clusters and some without": lambda m, X, y: m.resolve(X, y, 1, clusters="day"),
     "'Fraud', which is not one": lambda m, X, y: m.resolve(X, ["Fraud"] * len(X), 1),
     "propensity": lambda m, X, y: m.resolve(X, y.mask(X.index == 3), 1),
@@ -323,12 +324,27 @@ def test_rows_that_get_the_fallback_count_in_shares_but_not_in_costs():
     X = pd.DataFrame({"p": [0.01, 0.9, None, 0.5], "amount": [100, 100, 100, None]})
     policy = Policy(SOURCE, COST, fallback="review").fit(X[:2])
     monitor = fed((policy, X), X.assign(day=1), ["fraud"] * 4, clusters="day")
-    monitor.record(X[2:], 2, clusters=2)
-    monitor.resolve(X[2:], ["legit", None], 2, propensity=0.5, clusters=2)
+    monitor.record(X[2:], 2, clusters=[2, 2])
+    monitor.resolve(X[2:], ["legit", None], 2, propensity=0.5, clusters=[2, 2])
     table = monitor.report().to_dict()
     columns = [table[name] for name in ("fallbacks", "P(review)", "promised", "realised")]
     assert_allclose(columns, [[2, 2], [0.5, 1], [1, np.nan], [50, np.nan]])
     assert "about 2 clusters so far" in repr(monitor.report())
+
+
+@pytest.mark.parametrize("cost", [None, COST])
+@pytest.mark.parametrize("limits", [[], [Limit("legit", 0.5), Limit("fraud", 0.9, per="region")]])
+def test_decisions_and_promises_are_those_of_predict_and_predict_risk(loops, rows, cost, limits):
+    X, y = rows[0][["p", "amount", "region"]][:1001], rows[1][:1001]
+    if cost and limits:
+        limits = LIMITS[1:3]
+    for source in (SOURCE, minrisk.NaiveBayes().fit(X, y)):
+        policy = Policy(source, cost, limits=limits, calibration=None).fit(X)
+        monitor = Monitor(policy, X)
+        monitor.record(X, 1)
+        is_taken, table = policy.predict(X)[:, None] == policy.actions_, monitor.report().to_dict()
+        assert_allclose(table["promised"], policy.predict_risk(X)[is_taken].mean())
+        assert [table[f"P({a})"][0] for a in policy.actions_] == is_taken.mean(axis=0).tolist()
 
 
 def test_arrays_are_taken_like_frames():

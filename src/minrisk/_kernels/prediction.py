@@ -24,11 +24,13 @@ def run_pipeline(
     out: Array | None = None,
     extra_effort: float = 0,
     refused: Array | None = None,
+    promises: Floats | None = None,
 ) -> tuple[Array, Prediction]:
     """The output for all rows, and the finished job, which knows what was unseen in them.
 
     `columns` are those that the pipeline's charges read. Decisions are items of `actions`. With
     `refused`, a row that faults after its scores is flagged there, and its output means nothing.
+    Beside decisions, `promises` is filled with the risk of each, without any prices.
     """
     labels = None
     if actions is not None and actions.dtype.hasobject:  # which a kernel cannot write
@@ -37,7 +39,9 @@ def run_pipeline(
         out = (np.empty if refused is None else np.zeros)(rows.n_rows, actions.dtype)
     elif out is None:
         out = np.empty((rows.n_rows, pipeline.n_actions if output == RISKS else pipeline.n_classes))
-    job = isa.loops.Prediction(scorer, rows, pipeline, columns, output, actions, out, refused)
+    job = isa.loops.Prediction(
+        scorer, rows, pipeline, columns, output, actions, out, refused, promises
+    )
     fault = map_rows(job.run, rows.n_rows, job.row_effort + extra_effort)
     if fault is not None:
         raise KernelFault(*fault)

@@ -17,7 +17,7 @@ from .._limits.counting import MOST_GROUPS
 from .._limits.limit import AnyLimit, ClassLimit, Parity, class_of, groups_of, place_limit, sizes_of
 from .._policy.policy import Policy
 from .._rules.decider import Decider
-from .._rules.run import read_source, run
+from .._rules.run import decide_with_promises, read_source, run
 from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
 
 Rows = Array | slice
@@ -96,9 +96,7 @@ def decide_rows(model: Decider, X: Any, with_proba: bool) -> tuple[Decided, Floa
     unpriced = model._unpriced_rule_for(X) if isinstance(model, Policy) else rule  # noqa: SLF001
     X = rule.inputs.read(X)
     given = read_source(rule, X)
-    choices = run(rule, X, prediction.DECISIONS, given=given, positions=True)
-    risks = run(unpriced, X, prediction.RISKS, given=given, marks_refused=True)
-    promises = risks.ravel().take(choices + np.arange(0, risks.size, len(rule.actions)))
+    choices, promises = decide_with_promises(rule, X, given)
     costs, limits = unpriced.costs, {}
     watched = {i: x for i, x in enumerate(limits_of(model)) if needs_labels(x) == with_proba}
     if watched:

@@ -13,12 +13,12 @@ import numpy as np
 from .._costs.table import per_row_error
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_number
-from .._inputs.frames import is_frame
+from .._inputs.frames import frame_names, is_frame
 from .._inputs.messages import one_warning, show, show_all
-from .._inputs.picking import Picker
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .._rules.decider import Decider, rule_for
+from .._rules.evaluating import column_or_values
 from .._storage import archive
 from .._storage.registry import BY_CLASS, StoredType, register
 from .._storage.versions import FORMAT
@@ -120,8 +120,8 @@ class Monitor:
                 also be a label for each row, or the name of a column. Periods may come in any
                 order, and each in several batches.
             clusters: A label for each row, shared by rows that are not independent, as those of
-                one day or one customer. It may also be the name of a column, or one date or number
-                for the whole batch. A label means the same cluster in every batch.
+                one day or one customer. It may also be the name of a column, or one date for the
+                whole batch. A label means the same cluster in every batch.
 
         >>> X = np.array([[0.1], [0.2], [0.3], [0.9]])
         >>> monitor = minrisk.Monitor(minrisk.Policy({"fraud": 0, "legit": None}).fit(X), X)
@@ -164,7 +164,7 @@ class Monitor:
         with one_warning(), np.errstate(over="ignore", invalid="ignore"):
             rows, proba = self._decided(X, clusters, with_proba=True)
             assert proba is not None
-            propensity = _column_or_values(X, propensity, "propensity")
+            propensity = column_or_values(X, propensity, "propensity")
             outcomes = read_outcomes(y, propensity, proba, rows)
             parts = split_by_period(_column_or_label(X, period), len(proba))
             tolerance = self._checks.tolerance
@@ -184,7 +184,12 @@ class Monitor:
             )
         if clusters is None:
             return rows, proba
-        buckets = read_buckets(_column_or_values(X, clusters, "clusters"), len(rows.choices))
+        if isinstance(clusters, int | np.integer):
+            raise TypeError(
+                f"clusters is {show(clusters)}, which could be a column's position or the label of "
+                f"one cluster. Pass the column, or np.full(len(X), {show(clusters)})"
+            )
+        buckets = read_buckets(column_or_values(X, clusters, "clusters"), len(rows.choices))
         return rows._replace(buckets=buckets), proba
 
     def _add(self, entries: Iterable[Entry]) -> None:
@@ -353,19 +358,8 @@ def _check_finite(entry: Entry) -> None:
 
 
 def _column_or_label(X: Any, period: Any) -> Any:
-    is_column = isinstance(period, str) and is_frame(X) and period in (Picker(X).names or ())
-    return _column_or_values(X, period, "period") if is_column else period
-
-
-def _column_or_values(X: Any, given: Any, argument: str) -> Any:
-    if not isinstance(given, str):
-        return given
-    if not is_frame(X) or given not in (Picker(X).names or ()):
-        raise ValueError(
-            f"{argument} is {show(given)}, which is no column of X. Name a column, or pass a value "
-            "for each row"
-        )
-    return X[given]
+    is_column = isinstance(period, str) and is_frame(X) and period in (frame_names(X, "X") or ())
+    return X[period] if is_column else period
 
 
 def _restored(state: dict[str, Any]) -> Monitor:

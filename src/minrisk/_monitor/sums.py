@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from .._inputs.arrays import check_length
+from .._inputs.columns import Column
 from .._inputs.labels import read_vector
 from .._kernels.types import Array, Floats
 
@@ -175,7 +176,9 @@ def of_counts(groups: tuple[Any, ...], hits: Array, rows: Array, has_buckets: bo
 
 def read_buckets(clusters: Any, n_rows: int) -> Array:
     """The bucket of each row's cluster, which is the same in every batch and process."""
-    if hasattr(clusters, "__len__"):
+    if isinstance(clusters, Column):
+        column = clusters
+    elif hasattr(clusters, "__len__"):
         column = read_vector(clusters, "clusters")
     else:  # one label for the whole batch
         column = read_vector([clusters], "clusters").take(np.zeros(n_rows, np.intp))
@@ -202,4 +205,7 @@ def _buckets_of_numbers(labels: Array) -> Array:
         labels = np.where(
             is_whole, np.where(is_whole, labels, 0).astype(np.int64), labels.view(np.int64)
         )
-    return np.asarray(labels % N_BUCKETS, np.intp)
+    elif labels.dtype != np.uint64:
+        labels = labels.astype(np.int64, copy=False)
+    # NumPy divides by a constant several times as fast as it takes a remainder.
+    return np.asarray(labels - labels // N_BUCKETS * N_BUCKETS, np.intp)

@@ -77,6 +77,18 @@ def run(
         return deliver(values, out)
 
 
+def decide_with_promises(rule: Rule, X: Any, given: SourceRows) -> tuple[Array, Floats]:
+    """The position of each row's action, and its risk without prices, in one pass.
+
+    A row that gets the rule's fallback has NaN for its risk. `X` is as `rule.inputs` has read it.
+    """
+    promises = np.empty(given.rows.n_rows)
+    choices, refused = _run_kernel(rule, X, given, DECISIONS, None, True, promises)
+    if refused is not None:
+        choices[refused], promises[refused] = rule.fallback, np.nan
+    return choices, promises
+
+
 def read_source(rule: Rule, X: Any) -> SourceRows:
     """The source's part of `X`, for several calls of `run` with rules on the same source."""
     read = rule.source.read if rule.fallback is None else rule.source.read_leniently
@@ -133,12 +145,18 @@ def log_joint(scoring: Scoring, table: Table, log_priors: Floats) -> Floats:
 
 
 def _run_kernel(
-    rule: Rule, X: Any, given: SourceRows, output: int, out: Array | None, positions: bool
+    rule: Rule,
+    X: Any,
+    given: SourceRows,
+    output: int,
+    out: Array | None,
+    positions: bool,
+    promises: Floats | None = None,
 ) -> Answers:
     """The values are written to `out` only if the kernel can do that."""
     n_rows, columns, actions, target = given.rows.n_rows, None, None, None
     width = len(rule.actions if output == RISKS else rule.classes)
-    if out is None and n_rows >= MANY_ROWS:
+    if out is None and promises is None and n_rows >= MANY_ROWS:
         answers = answer_by_cell(rule, given, output, positions)
         if answers is not None:
             return Answers(answers, given.refused)
@@ -167,6 +185,7 @@ def _run_kernel(
                 target,
                 given.extra_effort,
                 refused,
+                promises,
             )
             break
         except KernelFault as fault:

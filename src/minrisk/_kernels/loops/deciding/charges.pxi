@@ -22,6 +22,7 @@ cdef class Charges:
     cdef Arena arena
     cdef readonly Py_ssize_t n_classes, n_actions, n_columns, effort
     cdef Py_ssize_t n_charges
+    cdef Py_ssize_t first_price  # the cells of the cost come before it
     cdef Py_ssize_t width  # the number of columns, with the derived ones
     cdef bint may_forbid, may_forbid_all  # some action, and every action
     cdef Derivation derivation
@@ -43,6 +44,7 @@ cdef class Charges:
         cdef Charge* charge
         self.n_classes, self.n_actions, self.n_columns = n_classes, n_actions, n_columns
         self.arena, self.n_charges = Arena(), len(charges)
+        self.first_price = sum([given.prices is None for given in charges])
         self.derivation = Derivation(n_columns, operations)
         forbidden = {given.action for given in charges if given.may_forbid}
         self.may_forbid, self.may_forbid_all = len(forbidden) > 0, len(forbidden) == n_actions
@@ -104,10 +106,12 @@ cdef inline bint add_charges(
     double* columns,
     double* risks,
     uint8_t* has_new_group,
+    double* unpriced,
 ) noexcept nogil:
     """Add to a block of risks, and say whether every charge was valid.
 
-    `columns` has room for the derived ones.
+    `columns` has room for the derived ones. If there are prices and `unpriced` is not NULL, it gets
+    the risks as they were before them.
     """
     cdef Py_ssize_t c, i, action, true_class
     cdef const Charge* charge
@@ -120,6 +124,8 @@ cdef inline bint add_charges(
         derive(shape, charges.derivation, columns)
     for c in range(charges.n_charges):
         charge = charges.charges + c
+        if unpriced and c == charges.first_price:
+            memcpy(unpriced, risks, charges.n_actions * rows_in(shape) * sizeof(double))
         if charge.may_forbid:
             valid = v_keep(valid, add_forbidding_charge(shape, charge, proba, columns, risks))
             continue

@@ -6,6 +6,7 @@ cdef struct Tile:
     double* scores  # which become the posteriors
     double* columns  # that the charges read
     double* risks
+    double* unpriced  # the risks without prices, if those differ and are needed
     double best[TILE]  # each row's greatest score
     Workspace work
 
@@ -27,6 +28,7 @@ cdef class Prediction:
     A 3-D `out` has the classes or actions on its middle axis, and the rows on the other two.
 
     With `refused`, a row that faults after its scores sets its flag there, and gets no output.
+    Beside decisions, `promises` gets the risk of each, without any prices.
     """
 
     cdef Scorer scorer
@@ -42,6 +44,8 @@ cdef class Prediction:
     cdef Arena arena
     cdef uint8_t* unseen
     cdef uint8_t* refused
+    cdef double* promises
+    cdef bint takes_likeliest
     cdef readonly uint8_t has_new_group
     cdef bint is_direct, has_long_runs
     cdef Direct direct
@@ -57,11 +61,16 @@ cdef class Prediction:
         cnp.ndarray actions,
         cnp.ndarray out not None,
         cnp.ndarray refused=None,
+        cnp.ndarray promises=None,
     ):
         scorer.check(rows)
         pipeline.check(scorer)
         self.scorer, self.rows, self.pipeline, self.columns = scorer, rows, pipeline, columns
-        self.output, self.arrays, self.n_outputs = output, (actions, out, refused), scorer.n_classes
+        self.output, self.n_outputs = output, scorer.n_classes
+        self.arrays = actions, out, refused, promises
+        self.takes_likeliest = output == DECISIONS and pipeline.takes_likeliest and promises is None
+        if promises is not None:
+            self.promises = doubles_of(promises, rows.n_rows)
         if refused is not None:
             self.refused = <uint8_t*>data_of(refused, cnp.NPY_BOOL, rows.n_rows)
         if scorer.n_codes:
@@ -111,6 +120,8 @@ cdef class Prediction:
         self.item_size = cnp.PyArray_ITEMSIZE(out)
         if self.pipeline.adjustment is not None or self.pipeline.charges is not None:
             return 0
+        if self.promises:
+            return 0
         # From about this size of a fixed cost, the general product is the faster.
         is_small = self.scorer.n_classes * self.n_outputs <= 32 or (costs and costs.n_vectors)
         if type(self.scorer) is GivenProbabilities and is_small:
@@ -144,6 +155,10 @@ cdef class Prediction:
         cdef double* scores = arena.doubles(self.scorer.most_tiles * tile_size)
         tile.risks = arena.doubles((self.n_outputs + PANEL + self.pipeline.columns_width) * TILE)
         tile.columns = tile.risks + (self.n_outputs + PANEL) * TILE
+        cdef Charges charges = self.pipeline.charges
+        tile.unpriced = NULL
+        if self.promises and charges is not None and charges.first_price < charges.n_charges:
+            tile.unpriced = arena.doubles(self.n_outputs * TILE)
         cdef double* spare = arena.doubles(tile_size) if self.refused else NULL
         tile.start, tile.bad_row = start, 0
         with nogil:
@@ -235,13 +250,15 @@ cdef class Prediction:
             to_log_posteriors(tile.scores, tile.best, n_classes, tie)
         elif self.output >= RISKS and self.pipeline.may_forbid:
             to_posteriors(tile.scores, tile.best, n_classes, tie, True, &tile.work.upcoming)
-        elif self.output != LOG_JOINT and self.pipeline.needs_posteriors(self.output):
+        elif self.promises or (
+            self.output != LOG_JOINT and self.pipeline.needs_posteriors(self.output)
+        ):
             to_posteriors(tile.scores, tile.best, n_classes, tie, False, &tile.work.upcoming)
         return NO_FAULT
 
     cdef Fault weigh(self, Tile* tile) noexcept nogil:
         """Fill the risks, unless the likeliest class is all that is asked for."""
-        if self.output == DECISIONS and self.pipeline.takes_likeliest:
+        if self.takes_likeliest:
             return NO_FAULT
         cdef Fault fault = weigh(
             self.pipeline.costs,
@@ -264,6 +281,7 @@ cdef class Prediction:
             tile.columns,
             tile.risks,
             &self.has_new_group,
+            tile.unpriced,
         )
         if not is_valid:
             return BAD_COST
@@ -277,7 +295,7 @@ cdef class Prediction:
 
     cdef void write(self, Tile* tile) noexcept nogil:
         cdef int32_t choices[TILE]
-        cdef Py_ssize_t n = self.n_outputs
+        cdef Py_ssize_t i, n = self.n_outputs
         cdef double* target = <double*>self.target
         cdef double* results = tile.scores + self.first_output * TILE
         if self.output != DECISIONS:
@@ -287,11 +305,15 @@ cdef class Prediction:
             else:
                 store_rows(results, n, tile.count, target + tile.start * n)
             return
-        if not self.pipeline.takes_likeliest:
+        if not self.takes_likeliest:
             choose(tile.risks, n, False, choices)
         elif self.scorer.gives_probabilities or self.pipeline.adjustment is not None:
             choose(tile.scores, n, True, choices)
         else:
             choose_best_score(tile.scores, tile.best, n, tie_of(self.scorer), choices)
+        if self.promises:
+            results = tile.unpriced if tile.unpriced else tile.risks
+            for i in range(tile.count):
+                self.promises[tile.start + i] = results[choices[i] * TILE + i]
         cdef char* labels = self.target + tile.start * self.item_size
         store_labels(<const int32_t*>choices, tile.count, self.actions, self.item_size, labels)

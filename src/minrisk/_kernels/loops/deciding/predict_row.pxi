@@ -164,7 +164,13 @@ cdef class RowPredictor:
             columns[k] = row[self.charge_places[k]]
         if self.pipeline.charges is not None:
             if not add_charges(
-                <const OneRow*>NULL, self.pipeline.charges, proba, columns, risks, has_new_group
+                <const OneRow*>NULL,
+                self.pipeline.charges,
+                proba,
+                columns,
+                risks,
+                has_new_group,
+                NULL,
             ):
                 return -<Py_ssize_t>BAD_CELL
         for k in range(1, self.pipeline.n_actions):
