@@ -309,8 +309,8 @@ def test_any_model_with_a_cost_is_watched(rows, tmp_path):
     ]
     for model in models:
         monitor = Monitor(model.fit(X, y), X)
-        monitor.record(X[:300], 1)
-        monitor.resolve(X[:300], y[:300], 1)
+        monitor.record(rows[0][:300], "day")  # with columns that it was not trained on
+        monitor.resolve(rows[0][:300], y[:300], "day")
         table = monitor.report().to_dict()
         assert_allclose(table["realised"], paid(X[:300], y[:300], model.predict(X[:300])).mean())
         assert_allclose(table["promised"], model.predict_risk(X[:300]).min(axis=1).mean())

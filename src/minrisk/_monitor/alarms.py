@@ -142,7 +142,7 @@ class Checks:
             has_rows = (own.moments.bottom_squares > 0).tolist()
             seen.update(group for group, has in zip(own.groups, has_rows, strict=True) if has)
             counts.append(max(len(seen), 1))
-        return self.chance * FOR_LIMITS / len(self.limits) / np.array(counts, float)[:, None]
+        return np.asarray(self.chance * FOR_LIMITS / len(self.limits) / np.array(counts)[:, None])
 
     def _limit(self, stream: Stream, i: int) -> Iterator[Finding]:
         limit, sums = self.limits[i], stream.sums(f"limit {i}")

@@ -16,7 +16,7 @@ from .._kernels.types import Array, Floats
 from .._limits.counting import MOST_GROUPS
 from .._limits.limit import AnyLimit, ClassLimit, Parity, class_of, groups_of, place_limit, sizes_of
 from .._policy.policy import Policy
-from .._rules.decider import Decider
+from .._rules.decider import Decider, own_columns
 from .._rules.run import decide_with_promises, read_source, run
 from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
 
@@ -92,6 +92,8 @@ def needs_labels(limit: AnyLimit) -> bool:
 
 def decide_rows(model: Decider, X: Any, with_proba: bool) -> tuple[Decided, Floats | None]:
     """Run the model on `X`. With its probabilities come the limits that need labels."""
+    if not isinstance(model, Policy):  # which picks its own columns
+        X = own_columns(model, X)
     rule = model._rule_for(X)  # noqa: SLF001
     unpriced = model._unpriced_rule_for(X) if isinstance(model, Policy) else rule  # noqa: SLF001
     X = rule.inputs.read(X)
@@ -227,7 +229,7 @@ def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Fig
     is_forbidden = has_promise & labelling.is_seen & np.isinf(paid)
     realised = np.where(is_forbidden | ~labelling.is_seen, rows.promises, paid)
     terms = _excess_terms(rows, outcomes, realised, tolerance)
-    excess = Terms(*(None if part is None else np.where(has_promise, part, 0) for part in terms))
+    excess = Terms._make(None if part is None else np.where(has_promise, part, 0) for part in terms)
     kinds = RowKinds(has_promise, labelling.is_seen, labelling.propensity == 0, is_forbidden)
     figures = {
         "rows": _count_kinds(kinds, rows.buckets),

@@ -33,7 +33,7 @@ class Clustered(NamedTuple):
     top_squares: Floats
     products: Floats
     bottom_squares: Floats
-    count: Array
+    n_filled: Array
 
     @classmethod
     def of(cls, buckets: Floats) -> Clustered:
@@ -107,7 +107,7 @@ def evidence(runs: Runs, level: Any, downside: Any = 0, allowance: Any = 0) -> F
     rows = runs.rows
     excess = np.maximum(rows.top - level * rows.bottom, 0)
     variance = _squares(rows, level) + DOWNSIDE_WEIGHT * (rows.downside + downside)
-    by_row = ratio(excess, 2 * variance) * excess
+    by_row: Floats = ratio(excess, 2 * variance) * excess
     if (clusters := runs.clusters) is None:
         return by_row
     return np.asarray(np.minimum(by_row, _cluster_evidence(clusters, level, excess - allowance)))
@@ -118,9 +118,9 @@ def _cluster_evidence(clusters: Clustered, level: Any, excess: Floats) -> Floats
 
     A cluster counts for one toss at most. A t-test would take three equal days as proof.
     """
-    lean = ratio(excess, np.sqrt(clusters.count * _squares(clusters, level))).clip(0, 1 - 1e-9)
+    lean = ratio(excess, np.sqrt(clusters.n_filled * _squares(clusters, level))).clip(0, 1 - 1e-9)
     each = ((1 + lean) * np.log1p(lean) + (1 - lean) * np.log1p(-lean)) / 2
-    return np.asarray(clusters.count * each)
+    return np.asarray(clusters.n_filled * each)
 
 
 def share_evidence(runs: Runs, level: Any, allowance: Any = 0) -> Floats:

@@ -17,7 +17,7 @@ from .._inputs.frames import frame_names, is_frame
 from .._inputs.messages import one_warning, show, show_all
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
-from .._rules.decider import Decider, rule_for
+from .._rules.decider import Decider, own_columns, rule_for
 from .._rules.evaluating import column_or_values
 from .._storage import archive
 from .._storage.registry import BY_CLASS, StoredType, register
@@ -70,7 +70,8 @@ class Monitor:
     ) -> None:
         tolerance = read_number(tolerance, "tolerance", 0)
         confidence = read_confidence(confidence)
-        if rule_for(policy, reference).costs.has_arrays and not callable(policy.cost):
+        costs = rule_for(policy, own_columns(policy, reference)).costs
+        if costs.has_arrays and not callable(policy.cost):
             raise per_row_error("Monitor", "or one of minrisk.col")
         policy = copy.copy(policy)
         with one_warning():
@@ -326,10 +327,7 @@ class Monitor:
         self._add(stored_entries(state["periods"], self._checks))
 
     def __repr__(self) -> str:
-        return (
-            f"<Monitor of a {type(self._policy).__name__}: {len(self._entries):,} periods, "
-            f"{len(self.alarms):,} alarms>"
-        )
+        return f"<Monitor: periods={len(self._entries)}, alarms={len(self.alarms)}>"
 
 
 def _stream(entries: list[Entry], side: str) -> Stream:

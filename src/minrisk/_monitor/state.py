@@ -123,7 +123,7 @@ def _has_same_terms(ours: Decider, theirs: Decider) -> bool:
     if callable(ours.cost) or callable(theirs.cost):  # type: ignore[attr-defined]
         return True
     first, second = ours._rule("merge"), theirs._rule("merge")  # noqa: SLF001
-    if first.classes.tolist() != second.classes.tolist():
+    if first.classes.tolist() != second.classes.tolist() or first.fallback != second.fallback:
         return False
     if list(map(repr, first.costs.vectors)) != list(map(repr, second.costs.vectors)):
         return False

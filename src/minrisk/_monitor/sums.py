@@ -160,7 +160,8 @@ def add_up(
         return Sums(groups, table, None)
     places = buckets + N_BUCKETS * (1 if cells is None else cells)
     size = N_BUCKETS * (len(groups) + 1)
-    by_bucket = np.array([np.bincount(places, side, size)[N_BUCKETS:] for side in (top, bottom)])
+    sides = [np.bincount(places, side, size)[N_BUCKETS:] for side in (top, bottom)]
+    by_bucket = np.array(sides, np.float64)
     return Sums(groups, table, by_bucket.reshape(2, len(groups), N_BUCKETS))
 
 

@@ -88,7 +88,7 @@ def _fewest_clusters(entries: list[Entry]) -> float:
     recorded = [entry.recorded["actions"].buckets for entry in entries if entry.recorded]
     resolved = [entry.resolved["rows"].buckets for entry in entries if entry.resolved]
     counts = [
-        int(np.count_nonzero(np.sum(side, axis=0)[1, 0]))
+        int(np.count_nonzero(np.array(side).sum(axis=0)[1, 0]))
         for side in (recorded, resolved)
         if side and side[0] is not None
     ]
