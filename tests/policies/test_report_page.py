@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 from matplotlib.figure import Figure
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import brier_score_loss, log_loss, roc_auc_score
 
 import minrisk
@@ -131,6 +132,10 @@ def test_every_figure_of_a_policy_with_a_queue(write, drawn, payments, cost, ris
         ("Log-loss", log_loss),
     ):
         assert_shows(page["scores"][name][0], score(is_fraud, p))
+    slope = LogisticRegression(C=1e9).fit(np.log(p / (1 - p))[:, None], is_fraud).coef_.item()
+    saving, shown_slope = (float(row[1][0]) for row in page.tables["scores"][1:3])
+    assert shown_slope == pytest.approx(slope, abs=0.002)
+    assert saving == pytest.approx(report.calibration_regret, rel=0.001)
     ranked = pd.DataFrame({"p": p, "fraud": is_fraud}).sort_values("p")
     points = ranked.groupby((ranked["p"].cumsum() - ranked["p"] / 2) // (p.sum() / 10)).mean()
     np.testing.assert_allclose(drawn[-1].lines[1].get_xydata(), points)
@@ -149,6 +154,8 @@ def test_every_figure_of_a_policy_with_a_queue(write, drawn, payments, cost, ris
     ):
         risk = outcomes[rows, within_places(risks, places)].mean()
         assert_shows([line[0][0], line[2][0]], places / 2000, risk)
+        worth = np.sort(np.minimum(risks[:, 0], risks[:, 2]) - 4)[::-1]
+        assert worth[places] - 0.001 <= float(line[1][0]) <= worth[places - 1] + 0.001
         if places != 200:
             assert_shows(line[3][:1], outcomes[rows, now].mean() - risk)
 

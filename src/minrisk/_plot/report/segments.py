@@ -91,8 +91,8 @@ def segment_section(split: Split, trials: Trials, whole: Report) -> SegmentSecti
     header += map(_heading, whole.actions.tolist()) if shows_actions else []
     rows = []
     for (name, part), bar in zip(lines, _bars([part for _, part in lines]), strict=True):
-        row = [name, count_cell(part.n_rows), Estimate(part.risk, part.interval), Cell(bar=bar)]
-        row.append(part.promised_risk)
+        risk = Estimate(part.risk, part.interval)
+        row: list[Any] = [name, count_cell(part.n_rows), risk, Cell(bar=bar), part.promised_risk]
         if part.gain is not None and part.gain_interval is not None:
             row.append(Estimate(part.gain, part.gain_interval))
         if shows_actions:
