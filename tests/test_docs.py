@@ -18,10 +18,14 @@ REFERENCE = ROOT / "docs" / "reference" / "api.md"
 MODULES = [minrisk, minrisk.reference, minrisk.plot, minrisk.dask, minrisk.export]
 # A text block straight after a Python block is what that block prints.
 BLOCK = re.compile(r"^```python\n(.*?)^```\n(?:\n```text\n(.*?)^```\n)?", re.S | re.M)
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+SLOW_PAGES = {"after-launch.md"}
 
 
-@each_page
+@pytest.mark.parametrize(
+    "page",
+    [pytest.param(p, marks=pytest.mark.slow if p.name in SLOW_PAGES else ()) for p in PAGES],
+    ids=lambda page: page.name,
+)
 def test_code_blocks_run_and_print_what_is_shown(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     text, namespace = page.read_text("utf-8"), {"__name__": "__main__"}
@@ -33,7 +37,7 @@ def test_code_blocks_run_and_print_what_is_shown(page, tmp_path, monkeypatch, ca
         assert not shown or printed.split() == shown.split()
 
 
-@each_page
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(
         r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")
@@ -94,7 +98,7 @@ def public_names():
     methods = {
         method.__qualname__: method
         for owner in classes
-        if owner is minrisk.Cost or hasattr(owner, "fit")
+        if owner in (minrisk.Cost, minrisk.Monitor) or hasattr(owner, "fit")
         for name, method in inspect.getmembers(owner, inspect.isroutine)
         if not name.startswith(("_", "get_", "set_"))  # the last two are scikit-learn's
     }
