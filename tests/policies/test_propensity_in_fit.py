@@ -71,6 +71,22 @@ def test_every_kind_of_limit_holds_on_the_corrected_counts():
     assert 0.01 < np.ptp(lost.groupby(X["band"]).sum() / good.groupby(X["band"]).sum()) <= 0.02
 
 
+@pytest.mark.parametrize("let_through", [0.1, 0])
+def test_reprice_and_evaluate_count_the_same_population_in_spite_of_priors(let_through):
+    """The priors are from before launch, and bad rows have become four times as common."""
+    options = {"limits": [Limit("refuse", 0.1)], "priors": {"bad": 0.05, "good": 0.95}}
+    policy = Policy(SOURCE, COST, calibration="logistic", **options)
+    policy.fit(*applicants(4000, 1, let_through=1))
+    X, y = applicants(4000, 0, let_through)
+    limits = [Limit("refuse", 0.02)]
+    repriced = policy.reprice(X, y, propensity="chance", limits=limits)
+    assert np.sum(repriced.predict(X) == "refuse") == 80
+    assert repriced.evaluate(X, y, propensity="chance").limits == pytest.approx([0.02])
+    frontier = policy.frontier(X, y, 0, [0.02], propensity="chance")
+    assert frontier.price == pytest.approx(repriced.prices_)
+    assert np.array_equal(repriced.predict_proba(X), policy.predict_proba(X))
+
+
 def test_calibration_and_the_check_see_the_whole_population():
     """Labels are likelier in one band, whose risk the score does not know of."""
     rng = np.random.default_rng(0)

@@ -157,11 +157,18 @@ def learn(
 def repriced(
     fitted: FittedPolicy, confidence: float | None, X: Picker, outcomes: Outcomes
 ) -> FittedPolicy:
-    """A policy that is calibrated already, with prices for these rows."""
-    rows = _fit_rows(replace(fitted, shift=None), X, outcomes)
+    """A policy that is calibrated already, with prices for these rows.
+
+    Rows with propensities are the population, as they are to `evaluate` and to a monitor. The
+    priors would weigh them back to the class shares from before launch.
+    """
+    priors = fitted.priors if outcomes.labelling is None else None
+    rows = _fit_rows(replace(fitted, shift=None, priors=priors), X, outcomes)
     if _counts_classes(fitted):
         warn_of_hidden(rows.are_hidden())
-    return _with_prices(fitted, rows, confidence, is_fair=not _need_moving(fitted, rows))
+    is_fair = rows.truth is None and not _need_moving(fitted, rows)
+    found = _with_prices(replace(fitted, priors=priors), rows, confidence, is_fair)
+    return replace(found, priors=fitted.priors)
 
 
 def _counts_classes(fitted: FittedPolicy) -> bool:
