@@ -60,6 +60,9 @@ def test_the_largest_expressions(agrees):
         deep = deep / col("x") if i % 2 else deep.clip(i, None)
     for _ in range(498):
         long = long + col("x")
+    wide = col("x") < 0
+    for i in range(248):
+        wide |= col("x") < i
     rows = {"p": [0.5] * 3, "x": [0.001, 100.0, 0.0]}
-    policy = Policy(SOURCE, [[deep, long], [0, 0]]).fit(pa.table(rows)[:2])
+    policy = Policy(SOURCE, [[deep, long], [wide, 0]]).fit(pa.table(rows)[:2])
     assert agrees(policy, rows) == [2]

@@ -45,30 +45,30 @@ def _leaf(token: Token, X: Picker, rows: slice = slice(None)) -> Any:
 
 @np.errstate(all="ignore")
 def _computed(token: Token, operands: list[Any]) -> Any:
-    match token.name, *operands:
-        case "+", a, b:
+    match token.name, operands:
+        case "+", [a, b]:
             return a + b
-        case "-", a, b:
+        case "-", [a, b]:
             return a - b
-        case "*", a, b:
+        case "*", [a, b]:
             return _unless_too_large(a * b, np.isinf(a) | np.isinf(b))
-        case "/", a, b:
+        case "/", [a, b]:
             return _unless_too_large(a / np.where(b == 0, np.nan, b), np.isinf(a))
-        case "negative", a:
+        case "negative", [a]:
             return -a
-        case "at_least", a, low:
+        case "at_least", [a, low]:
             return np.maximum(a, low)
-        case "at_most", a, high:
+        case "at_most", [a, high]:
             return np.minimum(a, high)
-        case "clip", a, low, high:
+        case "clip", [a, low, high]:
             return np.minimum(np.maximum(a, low), high)
-        case "~", a:
+        case "~", [a]:
             return 1 - a
-        case "&", a, b:
+        case "&", [a, b]:
             return np.where((a == 0) | (b == 0), 0.0, a * b)
-        case "|", a, b:
+        case "|", [a, b]:
             return np.where((a == 1) | (b == 1), 1.0, a + b)
-        case "where", condition, a, b:
+        case "where", [condition, a, b]:
             return np.where(condition == 1, a, np.where(condition == 0, b, np.nan))
     a, b = operands
     return np.where(np.isnan(a) | np.isnan(b), np.nan, COMPARISONS[token.name](a, b))

@@ -166,7 +166,8 @@ class Query:
             query = _select([*kept, *made], source)
             self.dialect.check_columns(len(query.expressions))
             if passes:
-                source = _subquery(query, TABLE)
+                # As text, since sqlglot would recurse once for each step.
+                source = _subquery(exp.Var(this=query.sql(self.dialect.name, copy=False)), TABLE)
                 continue
             # The offset keeps the planner from pasting each column into all its uses.
             name = f"{STEP}_{step}"

@@ -121,7 +121,10 @@ cdef inline bint add_charges(
     cdef bint has_groups
     cdef vec amount, price, valid = v_true()
     if charges.width > charges.n_columns:
-        derive(shape, charges.derivation, columns)
+        if Shape is OneRow:
+            charges.derivation.fill_row(columns)
+        else:
+            charges.derivation.fill_tile(columns)
     for c in range(charges.n_charges):
         charge = charges.charges + c
         if unpriced and c == charges.first_price:

@@ -32,9 +32,11 @@ cdef struct Instruction:
     const double* by_offset
 
 
-@cython.final
 cdef class Derivation:
-    """Each of `operations` adds a column to a block that starts with `n_given` columns."""
+    """Each of `operations` adds a column to a block that starts with `n_given` columns.
+
+    It is not final, which keeps its long loops from being inlined into those of plain charges.
+    """
 
     cdef Arena arena
     cdef Encoder keys
@@ -74,6 +76,12 @@ cdef class Derivation:
                 by_offset[i] = values[coder.lookup[i]]
         by_offset[size + 1], by_offset[size + 2] = values[coder.n_codes], NAN
         return by_offset
+
+    cdef void fill_tile(self, double* columns) noexcept nogil:
+        derive(<const WholeTile*>NULL, self, columns)
+
+    cdef void fill_row(self, double* columns) noexcept nogil:
+        derive(<const OneRow*>NULL, self, columns)
 
 
 cdef void derive(const Shape* shape, Derivation derivation, double* columns) noexcept nogil:
