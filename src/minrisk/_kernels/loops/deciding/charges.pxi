@@ -12,7 +12,7 @@ cdef struct Charge:
     bint is_simple
     double coefficient
     Py_ssize_t column  # or -1
-    bint may_forbid  # it is `column` as it is, which may be infinite
+    bint may_forbid  # it is not simple, but just `column`, which may be infinite
 
 
 @cython.final
@@ -73,7 +73,7 @@ cdef class Charges:
             if given.may_forbid:
                 if not (charge.is_simple and charge.column >= 0 and charge.true_class >= 0):
                     raise ValueError("a charge that may forbid is one column in one cell")
-                charge.may_forbid = True
+                charge.may_forbid, charge.is_simple = True, False
 
     cdef int store_products(self, list products) except -1:
         cdef Py_ssize_t p, n_factors = 0
@@ -129,11 +129,11 @@ cdef inline bint add_charges(
         charge = charges.charges + c
         if unpriced and c == charges.first_price:
             memcpy(unpriced, risks, charges.n_actions * rows_in(shape) * sizeof(double))
-        if charge.may_forbid:
-            valid = v_keep(valid, add_forbidding_charge(shape, charge, proba, columns, risks))
-            continue
         if charge.is_simple:
             valid = v_keep(valid, add_simple_charge(shape, charge, proba, columns, risks))
+            continue
+        if charge.may_forbid:
+            valid = v_keep(valid, add_forbidding_charge(shape, charge, proba, columns, risks))
             continue
         action, true_class, least = charge.action, charge.true_class, charge.least
         price, has_groups = v_fill(charge.price), charge.coder >= 0
