@@ -198,6 +198,8 @@ def test_a_row_with_every_action_forbidden_and_an_infinite_weight():
         (lambda: 25 * (A != B), "give no condition"),
         (lambda: A * (A == B), "give no condition"),
         (lambda: where(A == B, 1, 0), "give no condition"),
+        (lambda: Cost([[0, A == B], [1, 0]]), "give no condition"),
+        (lambda: Cost.binary(false_positive=A != B, false_negative=1), "give no condition"),
         (lambda: A.is_in("XX"), "needs a list"),
         (lambda: A.map({1: 1, "2": 2}), "both text and numbers"),
         (lambda: (A + 1).map({1: 1}), "one column"),

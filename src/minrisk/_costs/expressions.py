@@ -121,7 +121,8 @@ class _Differ:
         )
 
     __add__ = __radd__ = __sub__ = __rsub__ = __mul__ = __rmul__ = __truediv__ = _refuse
-    __and__ = __rand__ = __or__ = __ror__ = __invert__ = __float__ = _refuse
+    __and__ = __rand__ = __or__ = __ror__ = __invert__ = _refuse
+    __neg__ = __rtruediv__ = __float__ = __array__ = _refuse
 
 
 class Expression:
