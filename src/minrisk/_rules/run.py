@@ -1,5 +1,6 @@
 """Run a rule on a batch of rows."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +16,7 @@ from .._inputs.table import Table
 from .._kernels import isa, prediction
 from .._kernels.baseline import ArrayCall, Fault, Rows
 from .._kernels.prediction import DECISIONS, LOG_JOINT, LOG_PROBA, PROBA, RISKS
-from .._kernels.types import Array, Floats, KernelFault
+from .._kernels.types import Array, Floats, KernelFault, with_recovery
 from .._limits.limit import Parity, groups_of, sizes_of
 from .cell_answers import answer_by_cell
 from .rule import Rule
@@ -127,17 +128,15 @@ def _estimates(rule: Rule, X: Any, given: SourceRows, output: int, answers: Answ
 
 def log_joint(scoring: Scoring, table: Table, log_priors: Floats) -> Floats:
     """log P(x|y) + log P(y) for each row and class."""
+
+    def attempt(given: SourceRows) -> tuple[Array, list[int]]:
+        return prediction.predict(
+            given.scorer, given.rows, log_priors, LOG_JOINT, extra_effort=given.extra_effort
+        )
+
     with one_warning():
         given = scoring.read(table, for_densities=True)
-        while True:
-            try:
-                logs, unseen = prediction.predict(
-                    given.scorer, given.rows, log_priors, LOG_JOINT, extra_effort=given.extra_effort
-                )
-                break
-            except KernelFault as fault:
-                failure = fault
-            given = scoring.recover(given, failure)
+        logs, unseen = with_recovery(attempt, given, scoring.recover)
         scoring.warn_of_unseen(table, unseen)
         if scoring.shared is not None:
             logs += log_joint(scoring.shared, table, np.zeros(1))
@@ -168,40 +167,37 @@ def _run_kernel(
     if out is not None:
         target = direct_target(out, (n_rows, width), np.float64, given.table.arrays())
     refused = None if rule.fallback is None else np.zeros(n_rows, bool)
-    while True:
+
+    def attempt(given: SourceRows) -> Array:
         if refused is not None and given.refused is not None:
-            refused |= given.refused
+            np.logical_or(refused, given.refused, out=refused)
             if refused.all():
-                blank = np.empty((n_rows, width)) if actions is None else actions[:1].repeat(n_rows)
-                return Answers(blank, refused)
-        try:
-            result, job = prediction.run_pipeline(
-                given.scorer,
-                given.rows,
-                rule.pipeline,
-                columns,
-                output,
-                actions,
-                target,
-                given.extra_effort,
-                refused,
-                promises,
-            )
-            break
-        except KernelFault as fault:
-            failure = fault  # handled below, so that the user's error does not mention it
-        if failure.fault in COST_FAULTS:
-            raise _cost_error(rule, X, failure)
-        given = _recovered(rule, given, failure)
-    if unseen := job.unseen_columns():
-        rule.source.warn_of_unseen(given, unseen)
-    if job.has_new_group:
-        _warn_of_new_groups(rule, rule.inputs.picker(X))
-    return Answers(result, refused)
+                return np.empty((n_rows, width)) if actions is None else actions[:1].repeat(n_rows)
+        result, job = prediction.run_pipeline(
+            given.scorer,
+            given.rows,
+            rule.pipeline,
+            columns,
+            output,
+            actions,
+            target,
+            given.extra_effort,
+            refused,
+            promises,
+        )
+        if unseen := job.unseen_columns():
+            rule.source.warn_of_unseen(given, unseen)
+        if job.has_new_group:
+            _warn_of_new_groups(rule, rule.inputs.picker(X))
+        return result
+
+    return Answers(with_recovery(attempt, given, partial(_recovered, rule, X)), refused)
 
 
-def _recovered(rule: Rule, given: SourceRows, fault: KernelFault) -> SourceRows:
+def _recovered(rule: Rule, X: Any, given: SourceRows, fault: KernelFault) -> SourceRows:
     """The rows in a form that gets past the fault. A fallback lets the bad ones be set aside."""
+    if fault.fault in COST_FAULTS:
+        raise _cost_error(rule, X, fault)
     if rule.fallback is not None and (is_refused := rule.source.refuses(given.table)).any():
         return rule.source.set_aside(given.table, is_refused)
     return rule.source.recover(given, fault)
@@ -270,7 +266,8 @@ def _cost_error(rule: Rule, X: Any, fault: KernelFault) -> ValueError:
     if fault.fault == Fault.BAD_COST and rule.charge_keys:
         picker = rule.inputs.picker(X)
         rule.costs.bind(picker)  # each of these raises if it is the cause, and names the cell
-        for limit in (price.limit for price in rule.prices):
+        for price in rule.prices:
+            limit = price.limit
             sizes_of(limit, picker)
             if limit.per is not None:
                 groups_of(picker, picker.find(limit.per))
