@@ -1,6 +1,6 @@
 """Where a rule's probabilities come from: columns of `X`, or another library's classifier.
 
-The third kind of source, a formula with its priors, is in formula_source.py.
+A formula with its priors is in formula_source.py, and columns of scores are in score_source.py.
 """
 
 from __future__ import annotations
@@ -145,8 +145,22 @@ class ColumnSource(Source):
         return proba_scorer(len(self.classes), self.remainder), self.given_places
 
 
+class MatrixSource(Source):
+    """A source whose `read` gives a column of probabilities for every class."""
+
+    def rows_of(self, table: Table) -> SourceRows:
+        return _proba_rows(table, len(self.classes))
+
+    def refuses(self, table: Table) -> Array:
+        return beyond_repair(table, False)
+
+    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
+        _check_is_bad_cell(fault)
+        return self.rows_of(repair_rounding(given.table, False))
+
+
 @dataclass(frozen=True, eq=False)
-class ScoredSource(Source):
+class ScoredSource(MatrixSource):
     """What another source gave for one `X`, for many rules on those same rows.
 
     `refused` flags the rows that it refused, if the rule has a fallback.
@@ -159,18 +173,8 @@ class ScoredSource(Source):
     def read(self, X: Any, inputs: Inputs) -> SourceRows:
         return self.rows_of(Table(self.proba))._replace(refused=self.refused)
 
-    def rows_of(self, table: Table) -> SourceRows:
-        return _proba_rows(table, len(self.classes))
 
-    def refuses(self, table: Table) -> Array:
-        return np.zeros(table.n_rows, bool)
-
-    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
-        _check_is_bad_cell(fault)
-        return self.rows_of(repair_rounding(given.table, False))
-
-
-class ClassifierSource(Source):
+class ClassifierSource(MatrixSource):
     """Another library's fitted classifier. `role` is what errors call it, such as "source"."""
 
     def __init__(self, estimator: Any, role: str) -> None:
@@ -199,12 +203,6 @@ class ClassifierSource(Source):
         table = self._ask(take_rows(rows, stand_ins(is_refused)), X.n_rows)
         return self.rows_of(table)._replace(refused=is_refused)
 
-    def rows_of(self, table: Table) -> SourceRows:
-        return _proba_rows(table, len(self.classes))
-
-    def refuses(self, table: Table) -> Array:
-        return beyond_repair(table, False)
-
     def _ask(self, rows: Any, n_rows: int | None) -> Table:
         """The classifier's probabilities, in the order of the sorted classes."""
         self._categories.check(rows)
@@ -217,14 +215,10 @@ class ClassifierSource(Source):
             table = Table(given.matrix()[:, np.argsort(self._labels)], None, self._name)
         return table
 
-    def recover(self, given: SourceRows, fault: KernelFault) -> SourceRows:
-        _check_is_bad_cell(fault)
-        return _proba_rows(repair_rounding(given.table, False), len(self.classes))
-
     def check_is_plain(self, verb: str) -> None:
-        reason = self.why_not_imported and f". It was not imported: {self.why_not_imported}"
+        reason = f". It was not imported: {self.why_not_imported}" if self.why_not_imported else ""
         raise TypeError(
             f"a rule that calls a {type(self.estimator).__name__} cannot be {verb}. Make it a "
             "Policy on a classifier that minrisk.import_model takes. Or else pickle it, or put "
-            "the probabilities in a column and name that in the source of a Policy" + (reason or "")
+            "the probabilities in a column and name that in the source of a Policy" + reason
         )
