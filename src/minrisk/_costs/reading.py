@@ -160,7 +160,8 @@ def _read_frame(frame: Any) -> Matrix:
     cells = np.column_stack([*map(table.column_numbers, range(table.n_columns))])
     if empty := table.first_cell(np.isnan):
         raise table.cell_error(*empty, "a cost is never NaN; has the file an empty row or column?")
-    for label in (*table.names, *(classes or ())) if table.names else ():
+    labels = [*table.names, *(classes or ())] if table.names else []
+    for label in labels:
         if isinstance(label, str) and label != label.strip():
             warn(f"cost has the label {show(label)}, whose spaces are kept as part of it")
             break

@@ -59,7 +59,8 @@ def _stored_step(state: Mapping[str, Any]) -> Step:
     if form == "with_action":
         prices, classes = state["prices"], state["classes"]
         price = prices[0] if classes is None else dict(zip(classes, prices, strict=True))
-        labels = state["labels"] and [plain_label(label, "price") for label in state["labels"]]
+        if labels := state["labels"]:
+            labels = [plain_label(label, "price") for label in labels]
         return read_action(state["name"], price)._replace(labels=labels)
     if form == "sum":
         return Plus()

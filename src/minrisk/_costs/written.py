@@ -32,6 +32,7 @@ N_OPERANDS = {
     **dict.fromkeys(("clip", "where"), 3),
 }
 CONDITIONS = ("<", "<=", ">", ">=", "&", "|", "~", "is_in", "flag", "never")
+N_CONDITIONS = {"where": 1, "~": 1, "&": 2, "|": 2}  # how many of its first operands must be one
 # A run such as a + b - c is one level deep.
 RUNS = {"+": ("+", "-"), "-": ("+", "-"), "&": ("&",), "|": ("|",)}
 
@@ -257,9 +258,13 @@ def _restored(token: Token, operands: list[Written]) -> Written:
         if name != "map" and not {*(value for _, value in pairs), table.default} <= {0, 1, None}:
             raise ValueError(f"the condition {name} of an expression gives other numbers")
         return lookup(name, table.column, pairs, table.default)
-    if not operands:
-        return column(data) if name == "col" else number(data) if name == "number" else never()
-    conditions = operands[:1] if name == "where" else operands if name in ("&", "|", "~") else []
+    if name == "col":
+        return column(data)
+    if name == "number":
+        return number(data)
+    if name == "never":
+        return never()
+    conditions = operands[: N_CONDITIONS.get(name, 0)]
     if not all(operand.is_condition for operand in conditions):
         raise ValueError(f"the operation {name} of an expression lacks its condition")
     return apply(name, *operands)

@@ -23,7 +23,9 @@ def spelling(label: Any) -> str | float:
         return label
     text = folded(label.decode(errors="replace") if isinstance(label, bytes) else label)
     text = {"false": "0", "true": "1"}.get(text, text.removeprefix("\ufeff"))
-    for number in (int, float) if text[-1:].isdigit() else ():
+    if not text[-1:].isdigit():
+        return text
+    for number in (int, float):
         with suppress(ValueError):
             return number(text)
     return text

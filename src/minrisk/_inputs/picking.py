@@ -101,7 +101,7 @@ class Picker:
         if self._table is None:
             return frame_columns(self.X, columns)
         if isinstance(self.X, Table):
-            names = self.X.names and tuple(self.X.names[j] for j in columns)
+            names = None if self.X.names is None else tuple(self.X.names[j] for j in columns)
             return Table([self.column(j) for j in columns], names)
         if isinstance(self.X, np.ndarray) and self.own_names:
             return self.X[[self.own_names[j] for j in columns]]

@@ -79,7 +79,7 @@ def _read_pandas(array: Any, name: str) -> Column:
 def _read_text(column: Any) -> Column | None:
     """Arrow's strings where they lie, if these are strings and their library is new enough."""
     export = getattr(column, "__arrow_c_stream__", None)
-    found = export and factorize_stream(export(), len(column))
+    found = None if export is None else factorize_stream(export(), len(column))
     return Column(found[0], "text", np.array(found[1], object)) if found else None
 
 

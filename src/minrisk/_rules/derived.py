@@ -80,7 +80,7 @@ def with_keys(known: ColumnReader | None, table: KeyTable) -> ColumnReader | Non
     return Codes(np.array(points + new, object)) if new else known
 
 
-class Derivation:
+class Deriver:
     """Collects the operations that some expressions need. Equal operations are done once.
 
     `positions` numbers the columns of `X` by their keys, and `readers` has those read as codes.

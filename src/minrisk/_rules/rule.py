@@ -17,7 +17,7 @@ from .._kernels.baseline import ArrayCall, Pipeline
 from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, weight_of
 from .._steps import Calibration, Charge, Isotonic, Logistic, Operation
-from .derived import Derivation, key_tables, with_keys
+from .derived import Deriver, key_tables, with_keys
 from .formula_source import FormulaSource
 from .inputs import Inputs
 from .sources import Source
@@ -133,25 +133,29 @@ class Rule:
 
     @cached_property
     def _charges_and_operations(self) -> tuple[list[Charge], list[Operation]]:
-        for key in numbers_in(self.expressions) if self.code_readers else ():
+        if self.code_readers:
+            self._check_computes_with_no_codes()
+        positions = {key: j for j, key in enumerate(self.charge_keys)}
+        deriver = Deriver(positions, self.code_readers)
+        charges = [
+            Charge(action, true_class, deriver.products(cell), may_forbid=may_be_infinite(cell))
+            for true_class, action, cell in self.costs.vectors
+            if isinstance(cell, Expression)
+        ]
+        for limit, action, true_class, amounts in self.prices:
+            per, products = limit.per, deriver.products(weight_of(limit))
+            coding = None if per is None else self.group_readers[per].coding(positions[per])
+            charges.append(Charge(action, true_class, products, amounts, coding))
+        return charges, deriver.operations
+
+    def _check_computes_with_no_codes(self) -> None:
+        for key in numbers_in(self.expressions):
             if key in self.code_readers:
                 raise ValueError(
                     f"column {show(key)} is matched by its values, such as "
                     f"{show_all(self.code_readers[key].points, 3)}, so no cost or weight can read "
                     "it as a number. Add a copy of it to X"
                 )
-        positions = {key: j for j, key in enumerate(self.charge_keys)}
-        derivation = Derivation(positions, self.code_readers)
-        charges = [
-            Charge(action, true_class, derivation.products(cell), may_forbid=may_be_infinite(cell))
-            for true_class, action, cell in self.costs.vectors
-            if isinstance(cell, Expression)
-        ]
-        for limit, action, true_class, amounts in self.prices:
-            per, products = limit.per, derivation.products(weight_of(limit))
-            coding = None if per is None else self.group_readers[per].coding(positions[per])
-            charges.append(Charge(action, true_class, products, amounts, coding))
-        return charges, derivation.operations
 
     @cached_property
     def pipeline(self) -> Pipeline:

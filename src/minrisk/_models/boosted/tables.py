@@ -151,7 +151,7 @@ class BoostedTables(NamedTuple):
             "axes": [axis.state() for axis in self.axes],
             "readings": [{"column": j, "bytes": by_code} for j, by_code in self.readings],
             "shifts": self.shifts._asdict(),
-            "pairs": self.pairs and self.pairs.state(),
+            "pairs": None if self.pairs is None else self.pairs.state(),
         }
 
     @classmethod
@@ -169,7 +169,9 @@ class BoostedTables(NamedTuple):
         shifts = Shifts.empty(n_classes)
         if not is_old:
             shifts = Shifts(*_stored_tables(state["shifts"], len(readings), n_classes))
-        pairs = state["pairs"] and EvidenceTables.from_state(state["pairs"], schema, n_classes)
+        pairs = None
+        if state["pairs"] is not None:
+            pairs = EvidenceTables.from_state(state["pairs"], schema, n_classes)
         if pairs and any(a.positions != b.positions for a, b in zip(axes, pairs.axes, strict=True)):
             raise ValueError("its tables disagree on the categories")
         tables = cls(

@@ -23,7 +23,8 @@ class AxisSettings:
         self.strategy = strategy
         self._kinds: Mapping[Any, str] = kinds if isinstance(kinds, Mapping) else {}
         self._kind: str | None = None if isinstance(kinds, Mapping) else kinds
-        for kind in self._kinds.values() if self._kind is None else [self._kind]:
+        named = list(self._kinds.values()) if self._kind is None else [self._kind]
+        for kind in named:
             if not (isinstance(kind, str) and kind in allowed):
                 raise ValueError(
                     f"kinds must be one of {allowed} or a dict from column to one of them, "

@@ -46,7 +46,8 @@ def _assemble(
 ) -> EvidenceTables:
     rebinned: list[RebinnedColumn] = []
     reading_of: dict[int, int] = {}
-    for side in (side for pair in pairs for side in pair.sides):
+    sides = [side for pair in pairs for side in pair.sides]
+    for side in sides:
         j = side.column
         if side.cuts is not None and side.size < axes[j].size and j not in reading_of:
             reading_of[j] = len(axes) + len(rebinned)
