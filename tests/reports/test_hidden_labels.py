@@ -191,3 +191,14 @@ def test_with_a_tenth_of_blocked_rows_let_through_the_intervals_cover(case):
     assert ((low <= truths) & (truths <= high)).mean(axis=0).min() >= 0.92
     assert abs(np.mean(risks) - truths[0]) < 3 * np.std(risks) / np.sqrt(len(risks))
     assert np.ptp(report.interval) < 1.5 * np.ptp(policy.evaluate(rows, y[drawn]).interval)
+
+
+@pytest.mark.parametrize("clusters", [None, np.arange(200) // 2])
+def test_a_label_in_every_row_is_refused_where_luck_cannot_give_it(clusters):
+    y, proba = np.array(["fraud", "legit"] * 100, object), np.full((200, 2), 0.5)
+    with pytest.raises(ValueError, match="dropped or filled in"):
+        minrisk.evaluate(y, proba, FIXED, propensity=0.85, clusters=clusters)
+    # All 200 get a label about one time in seven, and one cluster at 0.3 more often.
+    minrisk.evaluate(y, proba, FIXED, propensity=0.99, clusters=clusters)
+    chances, groups = np.where(np.arange(200) < 20, 0.3, 1), np.arange(200) // 20
+    minrisk.evaluate(y, proba, FIXED, propensity=chances, clusters=groups)

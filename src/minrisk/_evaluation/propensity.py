@@ -101,6 +101,7 @@ def read_labelling(
     counts = np.where(totals > 0, 1.0 if repeats is None else repeats, 0.0)
     _check_certain_rows(labelling, counts > 0, name)
     _check_number_of_labels(labelling, counts, clusters, name)
+    _check_some_label_is_missing(labelling, counts, clusters, name)
     return labelling._replace(is_seen=labelling.is_seen & (counts > 0))
 
 
@@ -130,6 +131,31 @@ def _check_certain_rows(labelling: Labelling, is_present: Array, name: str) -> N
         raise ValueError(
             f"{name} has a label in row {is_surplus.argmax()}, where propensity is 0. Put None "
             "there if the true class was never learned, or else give the chance that it had"
+        )
+
+
+def _check_some_label_is_missing(
+    labelling: Labelling, counts: Floats, clusters: Array | None, name: str
+) -> None:
+    """Refuse a label in every row that was left to chance, if luck cannot explain that.
+
+    It is what dropping or filling in the other rows leaves, and its chance is known exactly. So
+    it is found in far fewer rows than a wrong number of labels is.
+    """
+    rows = labelling.left_to_chance()
+    rows = rows[counts[rows] > 0]
+    if not labelling.is_seen[rows].all():
+        return
+    chances, counts = labelling.propensity[rows], counts[rows]
+    surprises = -counts * np.log(chances)
+    if clusters is not None:  # a whole cluster may get its labels by one draw
+        surprises = np.zeros(clusters.max(initial=0) + 1)
+        np.maximum.at(surprises, clusters[rows], -np.log(chances))
+    if surprises.sum() > SURPRISE:
+        raise ValueError(
+            f"{name} has a label in all {counts.sum():,.0f} rows whose propensity is between 0 and "
+            "1, which chance does not explain. Were the rows without a label dropped or filled "
+            "in? Pass all rows, with None where the true class was never learned"
         )
 
 
