@@ -28,6 +28,7 @@ from .._kernels.types import Array, Floats
 from .._limits.counting import Population, caps_of
 from .._limits.limit import AnyLimit, groups_of, place_limit, sizes_of
 from .fallback_costs import check_fallback_costs
+from .foreign import find_trained, trained_names
 from .inputs import Inputs
 from .rule import Rule
 from .run import read_source, refused_rows, run
@@ -78,12 +79,17 @@ def trained_columns(model: Any, X: Any, inputs: Inputs | None) -> Any:
     `inputs` are those of a minrisk model. If they pick its columns, its cost may read the others.
     """
     trained = getattr(model, "feature_names_in_", None)
+    if inputs is None:
+        trained = trained_names(model)
     if trained is None or not is_frame(X):
         return X
+    if inputs is None:  # another library may respell the names, and read the columns by position
+        found = [j for j in find_trained(trained, frame_names(X, "X")) if j is not None]
+        return frame_columns(X, found) if len(found) == len(trained) else X
     places = {name: j for j, name in enumerate(frame_names(X, "X"))}
     if not set(trained) < set(places):
         return X
-    if inputs is not None and inputs.for_source(X) is not X:
+    if inputs.for_source(X) is not X:
         return X
     return frame_columns(X, [places[name] for name in trained])
 
