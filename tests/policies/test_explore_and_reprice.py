@@ -133,3 +133,24 @@ def test_explore_names_a_bad_argument(five):
     with pytest.raises(ValueError, match="budget must be"):
         policy.explore(five, reveals="approve", budget=-1)
     assert [len(part) for part in policy.explore(five[:0], reveals="approve", budget=1)] == [0, 0]
+
+
+def test_rows_of_certain_cost_are_explored_too(payments, cost, risks_of):
+    X, _ = payments(3000)
+    policy = Policy(SOURCE, cost).fit(X)
+    propensity = policy.explore(X, reveals="approve", budget=0.01, rng=0)[1]
+    risks = risks_of(X["p"], X)
+    spent = propensity * (risks[:, 0] - risks.min(axis=1)) / len(X)
+    is_reviewed = policy.predict(X) == "review"
+    assert propensity.min() > 0
+    assert [spent[is_reviewed].sum(), spent.sum()] == pytest.approx([0.0025, 0.01])
+
+
+def test_a_policy_as_the_source_needs_no_column_of_the_log(payments, cost):
+    X, y = payments(1000)
+    old = Policy(SOURCE, cost).fit(X)
+    new = Policy(old, cost, calibration="logistic").fit(X.assign(label=y), y)
+    expected = Policy(SOURCE, cost, calibration="logistic").fit(X, y).predict(X)
+    for twin in (new, pickle.loads(pickle.dumps(new))):
+        assert twin.columns_ == old.columns_
+        assert np.array_equal(twin.predict(X), expected)

@@ -18,6 +18,7 @@ from .._rules.sources import SourceRows
 from .fitted import FittedPolicy
 
 DOUBT = 0.02  # the share of each row's probability that is spread evenly over the classes
+FOR_CERTAIN_COSTS = 0.25  # the share of the budget that is kept for rows whose cost is certain
 
 
 def read_reveals(given: Any, actions: Array) -> Array:
@@ -80,12 +81,16 @@ def _chances(spread: Floats, extra: Floats, money: float) -> Floats:
     """Each row's chance of a switch that costs `extra`, for an expected total of `money`.
 
     The variance of the estimated risk is the sum of spread² / chance, which is least for chances
-    in proportion to spread / √extra. A row whose cost is certain gets only what the others leave.
+    in proportion to spread / √extra. The label of a row whose cost is certain, as a review's may
+    be, says nothing of that risk. But a new fit and the cost of any other rule need it, so such
+    rows get a part of the money too.
     """
     chances = np.ones(len(extra))  # a free label is always taken
     uncertain, certain = (extra > 0) & (spread > 0), (extra > 0) & (spread == 0)
-    left = max(money - extra[uncertain].sum(), 0.0)
-    for rows, worth, amount in ((uncertain, spread, money), (certain, np.ones(len(extra)), left)):
+    left = money - extra[uncertain].sum()
+    kept = min(max(FOR_CERTAIN_COSTS * money, left), extra[certain].sum())
+    parts = (uncertain, spread, money - kept), (certain, np.ones(len(extra)), kept)
+    for rows, worth, amount in parts:
         chances[rows] = _in_proportion(worth[rows] / np.sqrt(extra[rows]), extra[rows], amount)
     return chances
 

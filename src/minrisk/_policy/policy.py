@@ -240,14 +240,16 @@ class Policy(Decider):
         """Decide as `predict` does, but switch a few rows at random so as to learn their labels.
 
         It returns the decisions, and each row's chance of getting its label. Keep those chances,
-        and pass them as `propensity` to `evaluate` and `fit`.
+        and pass them as `propensity` to `evaluate` and `fit`. The switched rows come on top of
+        what the limits allow.
 
         Args:
             X: The rows to decide.
             reveals: The action after which a row's label is learned, or a list of them. A row
                 that switches gets the cheapest, and never one that is forbidden to it.
             budget: The expected extra cost for each row of `X`, with the prices of any limits.
-                It goes to the rows where it makes the estimated risk most precise.
+                Most of it goes to the rows where it makes the estimated risk most precise. What
+                one call cannot spend is lost, so small batches explore less.
             rng: A seed or a NumPy `Generator`. Give each batch new random numbers.
 
         >>> X = np.array([[0.1], [0.6], [0.9]])

@@ -13,7 +13,7 @@ from .._inputs.labels import read_classes
 from .._inputs.messages import show, show_all
 from .._inputs.picking import find_column, read_key
 from .._kernels.types import Floats
-from .._rules.decider import source_of
+from .._rules.decider import Decider, source_of
 from .._rules.foreign import are_positions, find_trained, trained_names
 from .._rules.formula_source import FormulaSource
 from .._rules.sources import ColumnSource, Source
@@ -46,12 +46,20 @@ def find_source(
     source = source_of(given, "source")
     schema = source.schema if isinstance(source, FormulaSource) else None
     trained = (schema and schema.names) or trained_names(given)
+    if trained is None and keys is None:
+        trained = _policy_columns(given)
     try:
         return source, _classifier_columns(given, trained, keys, names, n_columns)
     except ValueError:
         if not is_stored:
             raise
     return source, keys or list(names or range(n_columns))
+
+
+def _policy_columns(given: Any) -> list[str] | None:
+    """The columns of a source that is itself a policy, if it finds them all by name."""
+    columns = getattr(given, "columns_", None) if isinstance(given, Decider) else None
+    return columns if columns and all(isinstance(key, str) for key in columns) else None
 
 
 def priors_of(estimator: Any) -> Floats | None:
