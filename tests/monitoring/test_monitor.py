@@ -198,7 +198,7 @@ BAD_BATCHES = {
     "period is missing .* row 7": lambda m, X, y: m.record(X, X["day"].mask(X.index == 7)),
     "period must be": lambda m, X, y: m.record(X, {"day": 1}),
     "period has length 2": lambda m, X, y: m.record(X, [1, 2]),
-    "cannot be put in order": lambda m, X, y: m.record(X, "March"),
+    "cannot be put in order": lambda m, X, y: m.record(X, "week 1"),
     "clusters has a missing": lambda m, X, y: m.record(X, 1, clusters=[None] * len(X)),
     "a column's position": lambda m, X, y: m.record(X, 1, clusters=1),
     "'client'": lambda m, X, y: m.record(X, 1, clusters="client"),
@@ -371,3 +371,41 @@ def test_the_plot_shows_the_table_and_the_alarms(launch, rows):
     marked = [(line.get_xdata()[0], line.get_label()) for line in alone.lines[2:]]
     assert marked == [(period, f"{kind} alarm") for period, kind, _ in monitor.alarms] != []
     pyplot.close("all")
+
+
+def test_monitors_that_share_rows_do_not_merge(launch, tmp_path):
+    X, path = launch[1][:10], tmp_path / "monitor"
+    past, worker = Monitor(*launch), Monitor(*launch)
+    past.record(X, 1)
+    worker.record(X, 1)  # equal rows may well come twice
+    past.save(path)
+    east, west = minrisk.load(path), pickle.loads(pickle.dumps(past))
+    east.record(X, 2)
+    merged = east.merge(worker)
+    assert merged.report().to_dict()["rows"] == [20, 10]
+    for first, second in [(east, west), (past, east), (merged, worker), (worker, merged)]:
+        with pytest.raises(ValueError, match="share rows"):
+            first.merge(second)
+
+
+@pytest.mark.parametrize(
+    "period", ["March", "mar-24", "5 Sept 2024", "03/2024", "31.3.24", "1/4/2024 09:00"]
+)
+def test_dates_whose_text_does_not_sort_are_refused(launch, period):
+    monitor, X = Monitor(*launch), launch[1][:2]
+    for given in (period, [period] * 2):
+        with pytest.raises(ValueError, match="year first"):
+            monitor.record(X, given)
+    for given in ("2024-03", "2024/03/01", "24-03-01", "2024Q1", "market 1"):
+        monitor.record(X, given)
+    assert len(monitor.report()) == 5
+
+
+def test_the_table_says_when_other_rows_were_resolved_than_recorded(launch):
+    monitor, X = Monitor(*launch), launch[1][:4]
+    monitor.record(X, 1)
+    notes = []
+    for _ in range(3):
+        monitor.resolve(X[:2], ["fraud", "legit"], 1)
+        notes.append([words in repr(monitor.report()) for words in ("fair sample", "twice")])
+    assert notes == [[True, False], [False, False], [False, True]]

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import secrets
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, Self
@@ -92,6 +93,8 @@ class Monitor:
         )
         self._entries: dict[Any, Entry] = {}
         self._clustered: dict[str, bool] = {}  # for each side that has had rows
+        # A random number for each monitor that began to fill, and whose rows are now in this one.
+        self._origins: frozenset[int] = frozenset()
         self._findings: list[Finding] | None = None  # until they are asked for
         self._lock = threading.RLock()
 
@@ -193,8 +196,8 @@ class Monitor:
         buckets = read_buckets(column_or_values(X, clusters, "clusters"), len(rows.choices))
         return rows._replace(buckets=buckets), proba
 
-    def _add(self, entries: Iterable[Entry]) -> None:
-        """Take in all of these, or raise and take none."""
+    def _add(self, entries: Iterable[Entry], origins: frozenset[int] = frozenset()) -> None:
+        """Take in all of these, or raise and take none. New rows come without `origins`."""
         with self._lock:
             clustered, changed = dict(self._clustered), dict[Any, Entry]()
             first = next(iter(self._entries.values()), None)
@@ -209,6 +212,9 @@ class Monitor:
                 _check_finite(entry)
                 changed[key] = entry
             self._entries.update(changed)
+            self._origins |= origins
+            if changed and not self._origins:
+                self._origins = frozenset([secrets.randbits(63)])
             self._clustered, self._findings = clustered, None
 
     def _in_order(self) -> list[Entry]:
@@ -258,8 +264,8 @@ class Monitor:
         """A new monitor that has seen the rows of this one and those of `other`.
 
         Its table and alarms are those of one monitor that was given all the batches. Both must
-        have the same policy, reference and settings. No row may have gone to both, so start each
-        worker from an empty monitor.
+        have the same policy, reference and settings. Start each worker from an empty monitor:
+        two copies of one that already had rows are refused, since those rows would count twice.
 
         >>> X = np.array([[0.1], [0.2], [0.3], [0.9]])
         >>> policy = minrisk.Policy({"fraud": 0, "legit": None}).fit(X)
@@ -279,8 +285,14 @@ class Monitor:
                     f"monitors with a different {name} cannot be merged: {ours:g} and {theirs:g}"
                 )
         check_same_rule(self._policy, self._checks, other._policy, other._checks)
-        merged = copy.copy(self)
-        merged._add(other._in_order())  # noqa: SLF001
+        merged, other = copy.copy(self), copy.copy(other)
+        if merged._origins & other._origins:  # noqa: SLF001
+            raise ValueError(
+                "these monitors share rows, which would count twice: both come from one monitor "
+                "that already had rows, or one was merged into the other before. Give each worker "
+                "an empty Monitor(policy, reference), and merge each into the saved one once"
+            )
+        merged._add(other._in_order(), other._origins)  # noqa: SLF001
         return merged
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -316,6 +328,7 @@ class Monitor:
             "confidence": self._confidence,
             "reference": baseline_state(self._checks.actions, self._checks.baseline),
             "periods": [entry_state(entry) for entry in self._in_order()],
+            "origins": np.array(sorted(self._origins), np.int64),
         }
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
@@ -324,7 +337,8 @@ class Monitor:
         tolerance = read_number(state["tolerance"], "its tolerance", 0)
         actions, baseline = stored_baseline(state["reference"])
         self._start(policy, actions, baseline, tolerance, read_confidence(state["confidence"]))
-        self._add(stored_entries(state["periods"], self._checks))
+        origins = frozenset(map(int, state["origins"]))
+        self._add(stored_entries(state["periods"], self._checks), origins)
 
     def __repr__(self) -> str:
         return f"<Monitor: periods={len(self._entries)}, alarms={len(self.alarms)}>"

@@ -19,6 +19,15 @@ from .._libraries import if_loaded
 
 MOST_PERIODS = 10_000  # in one batch
 EPOCH = dt.datetime(1970, 1, 1)
+MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|sep(t|tember)?|oct(ober)?|"
+    "nov(ember)?|dec(ember)?"
+)
+# Dates whose text does not sort as they do: "March", "5 Mar 2024", "03/2024" and "31.3.24".
+UNSORTED_DATE = re.compile(
+    rf"[\d\W]*({MONTHS})[\d\W]*|(\d\d?[-/.]){{1,2}}\d{{4}}\b.*|\d\d?[/.]\d\d?[/.]\d\d",
+    re.IGNORECASE,
+)
 
 
 class Period(NamedTuple):
@@ -40,6 +49,11 @@ def read_period(label: Any) -> Period:
     if not hasattr(label, "__len__") and is_missing(label):
         raise ValueError("period is missing (None, NaN or NaT). Give the day or month of the rows")
     if isinstance(label, str):
+        if UNSORTED_DATE.fullmatch(label):
+            raise ValueError(
+                f"period is {show(label)}, but such text does not sort in the order of time. Pass "
+                "dates, or text with the year first, such as '2024-03'"
+            )
         return Period(label, (_in_natural_order(label), label), "text", label)
     if isinstance(label, int | float) and math.isfinite(label):
         return Period(label, label, "a number", f"{label:.15g}")

@@ -95,6 +95,17 @@ def _fewest_clusters(entries: list[Entry]) -> float:
     return min(counts, default=math.inf)
 
 
+def _uneven_note(line: Line) -> str:
+    counts = f"Period {line.period.text} has {line.n_rows:,} recorded rows and {line.n_resolved:,}"
+    if line.n_resolved > line.n_rows:
+        return f"{counts} resolved ones. A batch that is resolved twice counts twice."
+    return (
+        f"{counts} resolved ones. Its figures and alarms hold only if those are a fair sample, "
+        "which the frauds alone or the approved rows alone are not. Resolve every row, with "
+        "propensity if some have no label."
+    )
+
+
 class MonitorTable(RuleTable):
     """One row for each period. It prints as a table, and `to_dict()` gives its columns."""
 
@@ -140,6 +151,8 @@ class MonitorTable(RuleTable):
                 f"{n_unknowable:,} resolved rows had no chance of a label. The table takes the "
                 "model's word for them, and the alarms assume the best of them."
             )
+        if uneven := [line for line in self.lines if 0 < line.n_rows != line.n_resolved > 0]:
+            notes.append(_uneven_note(uneven[0]))
         if self._n_clusters < FEWEST_CLUSTERS:
             notes.append(
                 f"There are about {self._n_clusters} clusters so far. An alarm needs "
