@@ -85,7 +85,8 @@ class TestOneColumn:
 class TestTables:
     def test_rates(self, clinic):
         assert_allclose(clinic.rates_of(clinic), [[0.2, 0.8], [0.01, 0.99]])
-        assert_allclose(clinic.replace(priors=[0, 1]).rates_of(clinic), [[0.2, 0.8], [0.01, 0.99]])
+        all_healthy = clinic.replace(priors={"cancer": 0, "healthy": 1})
+        assert_allclose(all_healthy.rates_of(clinic), [[0.2, 0.8], [0.01, 0.99]])
 
     def test_a_rule_given_cell_by_cell(self, clinic):
         rule = ["cancer", "cancer", "healthy"]

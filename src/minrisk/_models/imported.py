@@ -10,10 +10,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from .._costs.cost import cost_on
 from .._costs.table import CostTable, per_row_error
 from .._costs.types import CostOrFunction
-from .._decision.classes import check_label_order, plain_arrays
 from .._decision.posteriors import prior_factors
 from .._decision.priors import plain_priors, read_priors
 from .._formula import Linear, Trees
@@ -34,7 +32,7 @@ from .._rules.inputs import Inputs
 from .._rules.rule import Rule
 from .._rules.run import run
 from .._storage import archive
-from .._storage.checks import stored_classes, stored_labels
+from .._storage.checks import stored_classes, stored_order
 from .._storage.registry import StoredType, register
 from .base.classifier import Classifier
 from .base.fitted import Fitted
@@ -46,28 +44,11 @@ from .reweighting import find_reweighting
 class FittedImport(Fitted):
     """An imported source, with what is known of its training.
 
-    `reweighting` names its class weights, if it had any. `declared` has the classes in the
-    source's order, if a cost or priors without labels could be meant in that order.
+    `reweighting` names its class weights, if it had any.
     """
 
     source: ImportedSource
     reweighting: str | None
-    declared: Array | None
-
-    def _check_order(self, cost: Any, *priors: Any) -> None:
-        if self.declared is not None:
-            check_label_order(self.classes, self.declared.tolist(), plain_arrays(cost, *priors))
-
-    @cached_property
-    def costs(self) -> CostTable | None:
-        self._check_order(self.cost)
-        return None if self.cost is None else self.cost._on(self.classes)
-
-    def costs_for(self, X: Any, cost: Any = None) -> CostTable:
-        if self.declared is not None and (cost is not None or self.cost is None):
-            cost = cost_on(self.params.cost if cost is None else cost, X, self.names)
-            self._check_order(cost)
-        return super().costs_for(X, cost)
 
     @property
     def names(self) -> tuple[Any, ...] | None:
@@ -174,11 +155,11 @@ class ImportedModel(Classifier[FittedImport]):
         return self._fitted
 
     def _attach(
-        self, source: ImportedSource, reweighting: str | None, declared: Array | None
+        self, source: ImportedSource, reweighting: str | None, declared: list[Any] | None
     ) -> None:
-        unknown_shares = np.ones(len(source.classes))
+        params, unknown_shares = self._unfitted(), np.ones(len(source.classes))
         self._fitted = FittedImport(
-            self._unfitted(), source.classes, unknown_shares, None, source, reweighting, declared
+            params, source.classes, unknown_shares, None, source, reweighting, declared=declared
         )
 
     def __sklearn_clone__(self) -> Self:
@@ -200,11 +181,7 @@ class ImportedModel(Classifier[FittedImport]):
             if not isinstance(stored["reweighting"], str | None):
                 raise ValueError("its class weights are not named by text")
             source = stored_source(stored, stored_classes(stored["classes"]))
-            declared = stored["declared"]
-            if declared is not None:
-                declared = stored_labels(declared, "classes")
-                if not np.array_equal(np.sort(declared), source.classes):
-                    raise ValueError("its two lists of classes differ")
+            declared = stored_order(stored["declared"], source.classes)
             self._attach(source, stored["reweighting"], declared)
 
     def _saved_state(self) -> dict[str, Any]:
@@ -290,17 +267,11 @@ def import_into(
     is_declared = classes is not None or (order != np.arange(len(order))).any()
     setting = find_reweighting(_unwrapped(model))
     imported._attach(
-        source, None if setting is None else str(setting), labels if is_declared else None
+        source, None if setting is None else str(setting), labels.tolist() if is_declared else None
     )
-    imported._check_label_order(source.classes, declared_order(imported))
+    imported._check_label_order(source.classes, imported._require_fit().declared)
     imported._check_cost_and_priors(imported._require_fit())
     return imported
-
-
-def declared_order(model: ImportedModel) -> list[Any] | None:
-    """The classes in the order of the source, if the user gave that or it is not sorted."""
-    declared = model._require_fit().declared
-    return None if declared is None else list(declared.tolist())
 
 
 def reweighting_of(model: ImportedModel) -> str | None:

@@ -19,12 +19,13 @@ from .._rules.decider import Decider
 from .._rules.estimator import clone
 from .._rules.foreign import own_copy
 from .agreement import Labelled
-from .base.classifier import Classifier
+from .base.classifier import Classifier, declared_order
 from .reweighting import only_balances
 from .wrapper_fit import FittedWrapper, Misfit, check_undoing, checked, own_proba
 
 N_FOLDS = 3
 STORED = (
+    "declared",
     "classes",
     "class_weights",
     "function_actions",
@@ -113,7 +114,10 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         weights = spread(target.class_weights, np.array(places), len(classes))
         names = frame_names(X, "X") if is_frame(X) else None
         balanced = (weights > 0) / np.count_nonzero(weights) if is_balanced else None
-        fitted = FittedWrapper(self._unfitted(), classes, weights, None, inner, names, balanced)
+        declared = declared_order(inner) or target.declared
+        fitted = FittedWrapper(
+            self._unfitted(), classes, weights, None, inner, names, balanced, declared=declared
+        )
         with one_warning():
             self._check_label_order(classes, target.declared)
             fitted = self._with_checked_cost(fitted, self._call_cost_function(X))

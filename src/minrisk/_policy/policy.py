@@ -21,7 +21,8 @@ from .._inputs.options import CalibrationMethod, PriorsLike
 from .._inputs.picking import Picker, Unread
 from .._kernels.types import Array, Floats
 from .._limits.allocation import read_capacity
-from .._models.imported import ImportedModel, declared_order
+from .._models.base.classifier import declared_order
+from .._models.imported import ImportedModel
 from .._rules.decider import Decider
 from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
 from .._rules.evaluating import PricedLimit
@@ -485,9 +486,7 @@ def fit_of(model: Any) -> PolicyFit | None:
 
 def _declared(source: Any, target: Target | None) -> list[Any] | None:
     """The classes in the order that the user gave them, in the source or else in `y`."""
-    listed = list(source) if isinstance(source, Mapping) else None
-    if isinstance(source, ImportedModel):
-        listed = declared_order(source)
+    listed = list(source) if isinstance(source, Mapping) else declared_order(source)
     return listed or (None if target is None else target.declared)
 
 

@@ -54,3 +54,13 @@ def stored_schema(state: Mapping[str, Any]) -> Schema:
     if not all(contents[j] == "date" and type(is_zoned) is bool for j, is_zoned in zoned.items()):
         raise ValueError("its time zones do not fit its columns")
     return Schema(contents, names, zoned)
+
+
+def stored_order(value: Any, classes: Array) -> list[Any] | None:
+    """Some or all of the `classes` in the order that a user listed them, or None."""
+    if value is None:
+        return None
+    listed: list[Any] = read_classes(value, "its order of classes").tolist()
+    if not set(listed) <= set(classes.tolist()):
+        raise ValueError("its two lists of classes differ")
+    return listed

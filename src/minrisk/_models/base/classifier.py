@@ -218,6 +218,11 @@ class Classifier(Decider, Generic[F]):
         return fitted
 
 
+def declared_order(model: Any) -> list[Any] | None:
+    """The classes of a fitted model as its user listed them, or None if they never did."""
+    return model._require_fit().declared if isinstance(model, Classifier) else None
+
+
 def _snapshot(value: Any) -> Any:
     """A deep copy of a cost or priors. A function may hold anything, so it is kept as it is."""
     return value if value is None or callable(value) else copy.deepcopy(value)

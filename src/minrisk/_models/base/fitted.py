@@ -2,7 +2,7 @@
 
 import copy
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from ..._costs.cost import Cost, cost_on, fixed_cost
 from ..._costs.table import CostTable, per_row_error
+from ..._decision.classes import check_label_order, plain_arrays
 from ..._decision.priors import log_of, read_priors
 from ..._inputs.alignment import check_aligned
 from ..._inputs.picking import Picker
@@ -32,6 +33,8 @@ class Fitted(ABC):
     classes: Array
     class_weights: Floats
     function_actions: Array | None  # the actions that a cost function gave in training
+    # The classes as the user listed them. A cost or priors without labels could follow this order.
+    declared: list[Any] | None = field(default=None, kw_only=True)
 
     @property
     @abstractmethod
@@ -65,6 +68,9 @@ class Fitted(ABC):
     def priors(self) -> Floats:
         if self.params.priors is None:
             return np.asarray(self.class_weights / self.class_weights.sum())
+        # An array follows `classes_`, as do the priors that this library returns.
+        if not isinstance(self.params.priors, np.ndarray):
+            self._check_order(None, self.params.priors)
         return read_priors(self.params.priors, self.classes.tolist())
 
     @cached_property
@@ -74,7 +80,13 @@ class Fitted(ABC):
 
     @cached_property
     def costs(self) -> CostTable | None:
+        self._check_order(self.cost)
         return None if self.cost is None else self.cost._on(self.classes)
+
+    def _check_order(self, cost: Any, *priors: Any) -> None:
+        """Refuse a cost or priors without labels that could be in either of two orders."""
+        if self.declared is not None:
+            check_label_order(self.classes, self.declared, plain_arrays(cost, *priors))
 
     def check_priors(self) -> None:
         """Raise now if the priors do not fit the classes. They are otherwise read on first need."""
@@ -91,7 +103,9 @@ class Fitted(ABC):
                 return costs
             check_aligned(X=X, cost=self.cost)
             return costs.bind(Picker(X, self.names)) if costs.columns else costs
-        return cost_on(self.params.cost if cost is None else cost, X, self.names)._on(self.classes)
+        given = cost_on(self.params.cost if cost is None else cost, X, self.names)
+        self._check_order(given)
+        return given._on(self.classes)
 
     @property
     def names(self) -> tuple[Any, ...] | None:

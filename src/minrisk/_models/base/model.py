@@ -20,7 +20,7 @@ from ..._inputs.schema import Schema
 from ..._kernels.types import Array
 from ..._rules.estimator import parameter_defaults
 from ..._storage import archive
-from ..._storage.checks import stored_classes, stored_labels, stored_schema
+from ..._storage.checks import stored_classes, stored_labels, stored_order, stored_schema
 from ..._storage.registry import StoredType, register
 from .classifier import Classifier
 from .fitted import FittedModel
@@ -110,7 +110,9 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
     def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:
         """Make the fit from a summary. Call it on an unfitted twin, which the fit keeps."""
         weights = summary.statistics.class_weights
-        return FittedModel(self, summary.classes, weights, actions, summary.settled())
+        return FittedModel(
+            self, summary.classes, weights, actions, summary.settled(), declared=summary.declared
+        )
 
     def _finish(self, summary: Summary, function_cost: Cost | None) -> FittedModel:
         fitted = self._fitted_to(summary)
@@ -162,6 +164,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
             "names": None if schema.names is None else list(schema.names),
             "classes": fitted.classes,
             "classes_are_fixed": summary.classes_are_fixed,
+            "declared": fitted.declared,
             "function_actions": fitted.function_actions,
             "statistics": summary.statistics.state(),
         }
@@ -178,6 +181,7 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
             if not 0 < statistics.class_weights.sum() < np.inf:
                 raise ValueError("its classes have no weight")
             summary = Summary(schema, classes, statistics, bool(stored["classes_are_fixed"]))
+            summary = summary._replace(declared=stored_order(stored.get("declared"), classes))
             actions = stored["function_actions"]
             actions = None if actions is None else stored_labels(actions, "actions")
             self._fitted = self._unfitted()._fitted_to(summary, actions)

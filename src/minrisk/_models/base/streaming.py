@@ -207,7 +207,8 @@ class Streaming(Model[A]):
             raise ValueError(f"classes has {len(labels)} labels, but there are {n_classes} classes")
         self._check_params()
         order = np.argsort(labels)
-        if (order != np.arange(n_classes)).any():
+        declared = labels.tolist() if (order != np.arange(n_classes)).any() else None
+        if declared:
             # Plain arrays follow the order given here, while the model sorts its classes.
             statistics = statistics.for_classes(np.argsort(order), n_classes)
             if self.priors is not None:
@@ -215,7 +216,8 @@ class Streaming(Model[A]):
                 self.priors = dict(zip(labels.tolist(), shares, strict=True))
             if self.cost is not None and (cost := fixed_cost(self.cost)) is not None:
                 self.cost = cost._pinned(labels)
-        self._fitted = self._unfitted()._finish(Summary(schema, labels[order], statistics), None)
+        summary = Summary(schema, labels[order], statistics, declared=declared)
+        self._fitted = self._unfitted()._finish(summary, None)
         return self
 
 

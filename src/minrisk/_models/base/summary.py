@@ -114,7 +114,7 @@ class Summary(NamedTuple):
         # A stored or given model knows only its weight.
         n_used = self.n_used or round(min(self.statistics.class_weights.sum(), 2**62))
         skipped = Skipped(self.skipped.weights)
-        return self._replace(n_rows=0, n_used=n_used, skipped=skipped, declared=None)
+        return self._replace(n_rows=0, n_used=n_used, skipped=skipped)
 
     def with_classes(self, classes: Array, are_fixed: bool = False) -> Summary:
         statistics = self.statistics
