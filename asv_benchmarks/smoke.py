@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from importlib import import_module
 from itertools import product
 from pathlib import Path
 
@@ -12,8 +13,7 @@ os.environ["MINRISK_BENCH_SMALL"] = "1"
 import boosting
 import compare
 import sweep
-import trees as tree_races
-from benchmarks import amounts, batches, everyday, latency, quality, tensors, trees
+import trees
 
 KINDS = ("time_", "peakmem_", "track_")
 
@@ -39,8 +39,8 @@ def run_class(cls):
 def main():
     check = [sys.executable, "-m", "asv", "check", "--python=same"]
     subprocess.run(check, cwd=Path(__file__).parent, check=True)
-    for module in (amounts, batches, everyday, latency, quality, tensors, trees):
-        for name, cls in list(vars(module).items()):
+    for file in sorted(Path(__file__).with_name("benchmarks").glob("[!_]*.py")):
+        for name, cls in list(vars(import_module(f"benchmarks.{file.stem}")).items()):
             is_suite = isinstance(cls, type) and any(n.startswith(KINDS) for n in dir(cls))
             if is_suite and not name.startswith("_"):
                 print(f"{name}: {run_class(cls)} benchmarks ran")
@@ -49,7 +49,7 @@ def main():
     compare.main([*compare.GROUPS, "import", "exports"])
     compare.main(["shapes", "--only", "count", "decide", "LDA"])
     sweep.main(["--cases", "14"])
-    tree_races.main(["hotel"])
+    trees.main(["hotel"])
     boosting.main(["churn"])
     boosting.growth()
 

@@ -34,7 +34,7 @@ def released_wheel(source: Path) -> Path:
 def manual_as_scripts(source: Path) -> list[Path]:
     """One script for each page that has code, since a block may use the names of those before."""
     folder = emptied(FOLDER / "manual")
-    for page in [source / "README.md", *source.glob("docs/*.md")]:
+    for page in [source / "README.md", *source.glob("docs/**/*.md")]:
         if blocks := PYTHON_BLOCK.findall(page.read_text("utf-8")):
             code = FORMAT_NUMBER.sub("", "\n".join(blocks))
             (folder / f"page-{page.stem}.py").write_text(code, "utf-8")
