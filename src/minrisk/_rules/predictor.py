@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
@@ -50,8 +50,8 @@ class Predictor(RowPredictor):
 
     `predict(row)`, `predict_proba(row, out=None)` and `predict_risk(row)` give the answers,
     warnings and errors of the model. A row is a 1-D array, a list or a tuple in the order of
-    `columns_`, or a mapping or a named tuple, which is read by its names. Unseen categories warn
-    once for each column, and again if the warning filters change.
+    `columns_`. A row that has names, such as a dict, a Series or a database's row, is read by them.
+    Unseen categories warn once for each column, and again if the warning filters change.
 
     >>> predictor = minrisk.LDA.from_params([[0], [2]], [[1]], classes=["a", "b"]).compile()
     >>> predictor.predict([1.5])
@@ -130,15 +130,25 @@ class Predictor(RowPredictor):
         """The values of a row that has names, in the order of the columns. Any other as it is."""
         if isinstance(row, Mapping):
             return self._by_key(row)
-        return self._by_field(row) if hasattr(row, "_fields") else row
+        if hasattr(row, "_fields"):
+            return self._by_field(row)
+        labels = _labels_of(row)
+        if not (_has_text(labels) and _has_text(self._schema.names or ())):
+            return row
+        for name in self.columns_:
+            if labels.count(name) > 1:
+                raise ValueError(f"row has more than one value named {show(name)}")
+        return self._by_key(dict(zip(labels, row, strict=True)))
 
     def _by_field(self, row: Any) -> tuple[Any, ...]:
         """The values of a named tuple, in the order of the columns."""
         names, fields = self._schema.names or (), row._fields
-        if not any(isinstance(name, str) for name in names):
+        if not _has_text(names):
             return tuple(row)
         if set(names) <= set(fields):
             return tuple(getattr(row, name) for name in names)
+        if len(fields) != len(names):
+            return tuple(self._by_key(dict(zip(fields, row, strict=True))))
         # A field such as _1 stands for a name that Python does not allow.
         given = [names[j] if f[0] == "_" and j < len(names) else f for j, f in enumerate(fields)]
         self._schema.check_names(tuple(given), len(given), type(self._model).__name__)
@@ -179,6 +189,20 @@ class Predictor(RowPredictor):
 
     def __repr__(self) -> str:
         return f"{self._model!r}.compile()"
+
+
+def _labels_of(row: Any) -> list[Any]:
+    """The names in a Series, a database driver's row, a Spark row or a NumPy record."""
+    if isinstance(row, np.void):
+        return list(row.dtype.names or ())
+    if isinstance(row, tuple):
+        return list(getattr(row, "__fields__", ()))
+    # The keys of a data frame name whole columns.
+    return list(row.keys()) if hasattr(row, "keys") and getattr(row, "ndim", 1) == 1 else []
+
+
+def _has_text(names: Iterable[Any]) -> bool:
+    return any(isinstance(name, str) for name in names)
 
 
 def compile_rule(rule: Rule, unpriced: Rule, model: Any) -> Predictor:
