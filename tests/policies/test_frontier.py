@@ -52,7 +52,12 @@ def test_each_share_reviews_the_rows_that_gain_most(payments, cost, risks_of):
         ),
         (ClassLimit("fraud", 0.1, among="approve"), 0.08, {}, "propensity"),
         (Parity("block", "region", 0.1), 0.02, {}, "clusters"),
-        (Limit(["review", "block"], 0.1), 0.02, {"priors": {"fraud": 0.1, "legit": 0.9}}, "clusters"),
+        (
+            Limit(["review", "block"], 0.1),
+            0.02,
+            {"priors": {"fraud": 0.1, "legit": 0.9}},
+            "clusters",
+        ),
     ],
 )
 def test_it_is_reprice_and_evaluate(payments, cost, limit, share, settings, argument):

@@ -89,6 +89,29 @@ def refuse_lone_row(caps: list[Cap], choices: Array, free_choices: Array) -> Non
         )
 
 
+def refuse_fixed_group(
+    caps: list[Cap], free_choices: Array, get_risks: Callable[[], Floats]
+) -> None:
+    """Refuse a parity in which a group that has no choice drags all groups to a share of 0 or 1."""
+    first = caps[0]
+    if first.kind is not Kind.PARITY or first.groups is None:
+        return
+    is_allowed = np.isfinite(get_risks())
+    is_limited = np.isin(np.arange(is_allowed.shape[1]), first.actions)
+    free_share = first.usage(free_choices).sum() / first.weights.sum()
+    for share, ways_out, verb in ((0, is_limited, "can get"), (1, ~is_limited, "can avoid")):
+        can_move = is_allowed[:, ways_out].any(axis=1) & (first.weights != 0)
+        n_movable = np.bincount(first.groups, can_move, len(caps))
+        fixed = [cap for cap in caps if cap.total > 0 and not (n_movable[cap.group] or cap.leeway)]
+        if fixed and abs(share - free_share) > first.fraction:
+            raise LimitsError(
+                f"no row of the group {fixed[0].group_name} {verb} the action of {first.name}, "
+                "because of an infinite cost, a limit of 0 or the fallback, so every group's share "
+                f"would have to be near {share}. Leave out those rows, or merge the group with "
+                "another"
+            )
+
+
 def _check_room(limits: list[Cap], risks: Floats) -> None:
     """The rows that have only limited actions must not outnumber the places."""
     is_allowed = np.isfinite(risks.T, order="C")

@@ -29,7 +29,7 @@ class Limit:
     Args:
         action: One of the cost's actions, or a list of those that count together.
         share: From 0 to 1. A share of 0 forbids the action, on new rows too. With `per`, it may
-            be a dict with a share for each group.
+            be a dict or a Series with a share for each group.
         among: Count only the rows of this true class.
         weight: A column or an expression that is never negative, such as an amount. The share is
             then one of its total.
@@ -148,13 +148,15 @@ def _read_actions(given: Any, argument: str) -> Any:
 
 
 def _read_shares(given: Any, has_groups: bool) -> float | dict[Any, float]:
-    if not isinstance(given, Mapping):
+    if not hasattr(given, "items"):  # a pandas Series has them too
         return read_number(given, "share", 0, 1)
     if not has_groups:
         raise TypeError("share is a dict by group, so it needs per, the column of the groups")
     shares = {}
     for group, share in given.items():
         key = group.item() if isinstance(group, np.generic) else group
+        if key in shares:
+            raise ValueError(f"share lists the group {show(key)} twice")
         shares[key] = read_number(share, f"share[{show(key)}]", 0, 1)
     return shares
 

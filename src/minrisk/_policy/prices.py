@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
 
-from .._inputs.messages import collecting, one_warning, warn
+from .._inputs.messages import collecting, one_warning, show, warn
 from .._inputs.picking import Picker
 from .._inputs.weights import RowWeights
 from .._kernels import prediction
@@ -17,6 +20,7 @@ from .._limits.batch import fill_under_limits
 from .._limits.caps import (
     Cap,
     Kind,
+    LimitsError,
     all_hold,
     forbids_outright,
     in_row_units,
@@ -26,13 +30,14 @@ from .._limits.caps import (
     with_units,
 )
 from .._limits.counting import Population, caps_of, check_has_groups, check_has_shares
-from .._limits.feasibility import refuse_lone_row, refuse_trivial
+from .._limits.feasibility import refuse_fixed_group, refuse_lone_row, refuse_trivial
 from .._limits.limit import AnyLimit, Limit, can_bind, groups_of, is_ban, place_limit
 from .._limits.paths import HIGHEST_PRICE
 from .._limits.pricing import find_prices, notes_on_rounding
 from .._limits.search import PriceSearch
 from .._rules.run import read_source, refused_rows, run
 from .._rules.sources import SourceRows
+from .batch_groups import caps_without, rows_left_out, with_highest_price
 from .fallback import check_has_room
 from .fitted import FittedPolicy, LimitPrices
 
@@ -74,12 +79,16 @@ def priced(
     result = _searched(fitted, binding, rows, given, confidence)
     if not all(isinstance(fitted.limits[i], Limit) for i in binding):
         choices, free_choices = _choices(result, rows, given), _choices(fitted, rows, given)
-        _check_decides(result, binding, choices, free_choices)
+        _check_decides(result, binding, choices, free_choices, partial(_risks, fitted, rows, given))
     return result
 
 
 def _check_decides(
-    fitted: FittedPolicy, binding: dict[int, list[Cap]], choices: Array, free_choices: Array
+    fitted: FittedPolicy,
+    binding: dict[int, list[Cap]],
+    choices: Array,
+    free_choices: Array,
+    get_risks: Callable[[], Floats],
 ) -> None:
     """Any ClassLimit or Parity holds if no row gets its action, which is not what it asks for."""
     for i, caps in binding.items():
@@ -88,6 +97,7 @@ def _check_decides(
         was_kept = all_hold(with_caps(caps, None), usage_of(caps, free_choices))
         if fitted.limit_prices[i].prices.any() or not was_kept:
             refuse_lone_row(caps, choices, free_choices)
+            refuse_fixed_group(caps, free_choices, get_risks)
             refuse_trivial(caps[0], choices, [own[0] for own in binding.values()])
 
 
@@ -120,13 +130,44 @@ def _check_groups(limit: AnyLimit, rows: Population, is_refused: Array) -> None:
     if is_missing.any():
         raise ValueError(
             f"{rows.X.place(j)} has a missing value in row {is_missing.argmax()}, but {limit!r} "
-            "needs each row's group"
+            "needs each row's group. Give such rows a group of their own, or leave them out"
         )
 
 
 def _choices(fitted: FittedPolicy, rows: Population, given: SourceRows) -> Array:
     with collecting([]):  # the group of an absent row need not be known
         return run(fitted.priced, rows.X, prediction.DECISIONS, given=given, positions=True)
+
+
+def _risks(fitted: FittedPolicy, rows: Population, given: SourceRows) -> Floats:
+    """Without prices, and infinite where the cost, a ban or the fallback rules an action out."""
+    return run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
+
+
+@contextmanager
+def _naming_fixed_rows(
+    fitted: FittedPolicy, is_refused: Array | None, get_risks: Callable[[], Floats]
+) -> Iterator[None]:
+    """Add to an error about limits the rows that no price can move, which may be its cause."""
+    try:
+        yield
+    except LimitsError as error:
+        actions, causes = fitted.costs.actions.tolist(), []
+        is_forbidden = np.isinf(get_risks())
+        n_rows = len(is_forbidden)
+        if fitted.fallback is not None and is_refused is not None and is_refused.any():
+            fallback = show(actions[fitted.fallback])
+            causes.append(f"{is_refused.sum():,} get the fallback {fallback}")
+            is_forbidden = is_forbidden[~is_refused]
+        for action, count in zip(actions, is_forbidden.sum(axis=0), strict=True):
+            if count:
+                causes.append(f"{count:,} may not get {show(action)}")
+        if not causes:
+            raise
+        raise LimitsError(
+            f"{error}. Of the {n_rows:,} rows, {' and '.join(causes)}, and these count towards the "
+            "limits too"
+        ) from None
 
 
 def _searched(
@@ -159,14 +200,16 @@ def _searched(
         return _choices(with_prices(search), rows, given)
 
     def risks() -> Floats:
-        found = run(fitted.with_bans(fitted.limits), rows.X, prediction.RISKS, given=given)
+        found = _risks(fitted, rows, given)
         for cap in caps:
             if cap.fraction == 0 and cap.kind is Kind.SHARE:
                 found[np.ix_(_charged_rows(cap, rows), np.array(cap.actions))] = np.inf
         return found
 
     has_fixed_cost = not fitted.costs.vectors and given.refused is None
-    return with_prices(find_prices(caps, rows.proba, risks, choose, has_fixed_cost, rows.weights))
+    with _naming_fixed_rows(fitted, given.refused, partial(_risks, fitted, rows, given)):
+        search = find_prices(caps, rows.proba, risks, choose, has_fixed_cost, rows.weights)
+    return with_prices(search)
 
 
 def _charged_rows(cap: Cap, rows: Population) -> Array:
@@ -201,16 +244,20 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
             return fill(risks, counts, actions)
         proba = run(rule, X, prediction.PROBA, given=given)
     rows, caps = Population(fitted.inputs.picker(X), proba, None, None, None), []
+    charged = risks
     for limit in binding:
-        _check_groups(limit, rows, is_refused)
-        own = caps_of(limit, fitted.costs, rows)[0]
-        check_has_shares(own)
+        if (is_left_out := rows_left_out(limit, fitted.costs, rows, is_refused)).any():
+            found = fitted.limit_prices[fitted.limits.index(limit)]
+            charged = with_highest_price(charged, is_left_out, limit, found, fitted.costs, rows)
+        own = caps_without(is_left_out, limit, fitted.costs, rows)
         if any(cap.total for cap in own):
             caps += in_row_units(with_caps(own, None))[0]
-    choices = fill_under_limits(risks, proba, counts, caps, actions)
+    with _naming_fixed_rows(fitted, is_refused, lambda: risks):
+        choices = fill_under_limits(charged, proba, counts, caps, actions)
     free_choices = risks.argmin(axis=1)
     for own in (caps[span] for span in spans_of(caps)):
         if not all_hold(own, usage_of(own, free_choices)):
             refuse_lone_row(own, choices, free_choices)
+            refuse_fixed_group(own, free_choices, lambda: risks)
     warn(notes_on_rounding(caps, usage_of(caps, choices)))
     return actions.take(choices)
