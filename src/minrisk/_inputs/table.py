@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._kernels import isa
-from .._kernels.baseline import Rows, Source
+from .._kernels.baseline import AnyRows, Rows
 from .._kernels.types import Array, Dense
 from .arrays import is_sparse, view_tensor
 from .columns import Column, Content, as_array, read_column
@@ -78,7 +78,7 @@ class Table:
             return isa.loops.Rows(self.data[None])
         return isa.loops.Rows(self.numbers())
 
-    def source(self) -> Source:
+    def kernel_rows(self) -> AnyRows:
         """All of it, as a kernel reads it."""
         if not self.is_sparse:
             return isa.loops.Rows(self.numbers())

@@ -44,18 +44,18 @@ class Output(IntEnum):
     RISKS = 3
     DECISIONS = 4
 
-class Source:
+class AnyRows:
     n_rows: int
     n_columns: int
     row_size: int
 
-class Rows(Source):
+class Rows(AnyRows):
     def __init__(self, source: _Array | list[_Array]) -> None: ...
 
-class SparseRows(Source):
+class SparseRows(AnyRows):
     def __init__(self, indptr: _Array, indices: _Array, data: _Array, n_columns: int) -> None: ...
 
-class Labels(Source):
+class Labels(AnyRows):
     n_classes: int
     def __init__(self, codes: _Array, weights: _Array | None, n_classes: int) -> None: ...
 
@@ -92,7 +92,7 @@ def add_scatter(
 def centre_rows(
     rows: Rows, labels: Labels, start: int, stop: int, *weights_means_deviations: _Floats
 ) -> list[tuple[int, int, int]]: ...
-def add_sums(rows: Source, labels: Labels, start: int, stop: int, sums: _Floats) -> int | None: ...
+def add_sums(rows: AnyRows, labels: Labels, start: int, stop: int, sums: _Floats) -> int | None: ...
 def sum_kernels(
     values: _Floats, weights: _Floats, points: _Floats, bandwidth: float, out: _Floats
 ) -> None: ...
@@ -332,7 +332,7 @@ class Prediction:
     def __init__(
         self,
         scorer: Scorer,
-        rows: Source,
+        rows: AnyRows,
         pipeline: Pipeline,
         columns: Rows | None,
         output: int,

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from . import isa
-from .baseline import Costs, Output, Pipeline, Prediction, RiskSum, Rows, Scorer, Source
+from .baseline import AnyRows, Costs, Output, Pipeline, Prediction, RiskSum, Rows, Scorer
 from .threads import map_rows, reduce_rows
 from .types import Array, Floats, KernelFault
 
@@ -16,7 +16,7 @@ RISKS, DECISIONS = int(Output.RISKS), int(Output.DECISIONS)
 
 def run_pipeline(
     scorer: Scorer,
-    rows: Source,
+    rows: AnyRows,
     pipeline: Pipeline,
     columns: Rows | None,
     output: int,
@@ -50,7 +50,7 @@ def run_pipeline(
 
 def predict(
     scorer: Scorer,
-    rows: Source,
+    rows: AnyRows,
     log_priors: Floats | None,
     output: int,
     costs: Costs | None = None,

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from . import isa
-from .baseline import BAND_COLUMNS, TILE_ROWS, Costs, Labels, Rows, Source
+from .baseline import BAND_COLUMNS, TILE_ROWS, AnyRows, Costs, Labels, Rows
 from .threads import map_rows, reduce_rows
 from .types import Array, Dense, Floats, KernelFault
 
@@ -148,7 +148,7 @@ def column_ranges(data: Dense, labels: Labels) -> tuple[Floats, Floats]:
     return np.min([low for low, _ in parts], axis=0), np.max([high for _, high in parts], axis=0)
 
 
-def class_sums(rows: Source, labels: Labels) -> Floats:
+def class_sums(rows: AnyRows, labels: Labels) -> Floats:
     def task(start: int, stop: int, totals: Floats) -> int | None:
         return isa.loops.add_sums(rows, labels, start, stop, totals)
 

@@ -89,7 +89,7 @@ class MultinomialBayes(Streaming[CountSums], Normalised[CountSums]):
 
     def _summarise(self, batch: Batch) -> CountSums:
         try:
-            sums = statistics.class_sums(batch.table.source(), batch.target.labels())
+            sums = statistics.class_sums(batch.table.kernel_rows(), batch.target.labels())
         except KernelFault as fault:
             raise count_error(batch.table, fault.row) from None
         return CountSums(batch.target.class_weights, _checked_sums(sums))

@@ -22,7 +22,7 @@ from .._rules.decider import Decider, judged_rule_of, own_columns, posterior_rul
 from .._rules.evaluating import column_or_values, judged_weights, read_labelled_rows
 from .._rules.fallback_costs import check_fallback_costs
 from .._rules.run import read_source, refused_rows, run
-from .._rules.sources import ScoredSource
+from .._rules.sources import CachedSource
 from .fitted import FittedPolicy
 from .learning import Outcomes, repriced
 from .parameters import with_new_terms
@@ -137,13 +137,13 @@ class Trials:
         return Result(*sample.risk(self.confidence), *sample.gain(self.confidence))
 
     @cached_property
-    def _scored(self) -> ScoredSource:
+    def _scored(self) -> CachedSource:
         """The calibrated probabilities, before they move to any priors."""
         assert self.fit is not None
         fitted, proba = self.fit.fitted, self.proba
         if fitted.shift is not None:
             proba = run(replace(fitted, shift=None).unpriced, self.X, PROBA)
-        return ScoredSource(fitted.source.classes, proba, self._is_unscored)
+        return CachedSource(fitted.source.classes, proba, self._is_unscored)
 
     @cached_property
     def _picker(self) -> Picker:

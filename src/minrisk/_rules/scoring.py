@@ -122,7 +122,7 @@ class Scoring:
         elif self._computed is not None:
             rows = isa.loops.Rows(self._compute(table, self._computed))
         elif table.is_sparse:
-            return SourceRows(self._sparse_scorer, table.source(), table)
+            return SourceRows(self._sparse_scorer, table.kernel_rows(), table)
         else:
             rows = isa.loops.Rows(self._kernel_input(table) if self.axes else table.numbers())
         # Summing cells out can take the whole table, and Ctrl-C must still get through.

@@ -18,8 +18,8 @@ from .._inputs.columns import Column
 from .._inputs.labels import read_classes
 from .._inputs.picking import Picker
 from .._inputs.table import Table
-from .._kernels import baseline, isa
-from .._kernels.baseline import Fault, Scorer
+from .._kernels import isa
+from .._kernels.baseline import AnyRows, Fault, Scorer
 from .._kernels.types import Array, Floats, KernelFault
 from .foreign import CategoryCheck
 from .inputs import Inputs
@@ -30,7 +30,7 @@ class SourceRows(NamedTuple):
     """What a source has read of `X`: a kernel that scores it, and the rows for that kernel."""
 
     scorer: Scorer
-    rows: baseline.Source
+    rows: AnyRows
     table: Table  # the same rows, for naming a bad cell
     extra_effort: float = 0  # cycles a row, beyond the scorer's own estimate
     refused: Array | None = None  # whether each row gets the fallback, whatever its place holds
@@ -160,7 +160,7 @@ class MatrixSource(Source):
 
 
 @dataclass(frozen=True, eq=False)
-class ScoredSource(MatrixSource):
+class CachedSource(MatrixSource):
     """What another source gave for one `X`, for many rules on those same rows.
 
     `refused` flags the rows that it refused, if the rule has a fallback.

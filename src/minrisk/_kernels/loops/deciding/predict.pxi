@@ -32,7 +32,7 @@ cdef class Prediction:
     """
 
     cdef Scorer scorer
-    cdef Source rows
+    cdef AnyRows rows
     cdef Pipeline pipeline
     cdef Rows columns
     cdef Output output
@@ -54,7 +54,7 @@ cdef class Prediction:
     def __cinit__(
         self,
         Scorer scorer not None,
-        Source rows not None,
+        AnyRows rows not None,
         Pipeline pipeline not None,
         Rows columns,
         Output output,

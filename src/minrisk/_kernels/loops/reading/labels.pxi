@@ -23,7 +23,7 @@ cdef inline bint copy_classes(const integer* values, int32_t limit, int32_t* out
 
 
 @cython.final
-cdef class Labels(Source):
+cdef class Labels(AnyRows):
     """The class of each row, as 0..n_classes-1, and its weight."""
 
     cdef readonly Py_ssize_t n_classes
@@ -36,7 +36,7 @@ cdef class Labels(Source):
         self.n_rows = self.columns.n_rows
         self.n_classes = n_classes
 
-    cdef int check_rows(self, Source rows, Py_ssize_t start, Py_ssize_t stop) except -1:
+    cdef int check_rows(self, AnyRows rows, Py_ssize_t start, Py_ssize_t stop) except -1:
         self.check_range(start, stop)
         return rows.check_range(start, stop)
 

@@ -158,7 +158,7 @@ cdef enum:
     LONG_RUN = 100 * TILE  # of a repeated pattern, once it is written out
 
 
-cdef class Source:
+cdef class AnyRows:
     """Rows of input, dense or sparse."""
 
     cdef readonly Py_ssize_t n_rows, n_columns
@@ -175,7 +175,7 @@ cdef class Source:
 
 
 @cython.final
-cdef class Rows(Source):
+cdef class Rows(AnyRows):
     """A view of an array whose last axis is the columns, or of a list of arrays as columns.
 
     Rows that lie along several axes are numbered in C order. `chosen` picks some columns of a 2-D
@@ -306,7 +306,7 @@ cdef class Rows(Source):
     cdef Upcoming upcoming(self, Py_ssize_t start, Py_ssize_t count) noexcept nogil:
         cdef Py_ssize_t stride = self.columns[0].stride
         if not (self.row_major and start + count <= self.n_rows):
-            return Source.upcoming(self, start, count)
+            return AnyRows.upcoming(self, start, count)
         return Upcoming(self.columns[0].data + start * stride, count * stride)
 
     cdef bint load_packed(

@@ -9,7 +9,7 @@ cdef struct Entries:
 
 
 @cython.final
-cdef class SparseRows(Source):
+cdef class SparseRows(AnyRows):
     """A view of the three arrays of a CSR matrix. Their contents are checked as they are read."""
 
     cdef Rows bounds, entries
@@ -70,7 +70,7 @@ cdef bint add_sparse_tile(
 
 
 def add_sums(
-    Source rows not None, Labels labels not None, Py_ssize_t start, Py_ssize_t stop, sums
+    AnyRows rows not None, Labels labels not None, Py_ssize_t start, Py_ssize_t stop, sums
 ):
     """Add the weighted rows to (n_classes, n_columns), refusing what is negative or not finite."""
     cdef Py_ssize_t i, j, count, d = rows.n_columns
@@ -120,7 +120,7 @@ cdef class DenseCountScorer(Scorer):
             self.n_values += self.width
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i, d = self.n_columns
         cdef Upcoming* ahead = &work.upcoming
@@ -149,7 +149,7 @@ cdef class SparseCountScorer(Scorer):
         self.log_rates = self.arena.padded(log_rates, self.n_columns, self.n_classes, self.width)
         self.n_values = self.width
 
-    cdef int check(self, Source rows) except -1:
+    cdef int check(self, AnyRows rows) except -1:
         if (<SparseRows?>rows).n_columns != self.n_columns:
             raise ValueError("the rows do not have the scorer's columns")
         return 0
@@ -171,7 +171,7 @@ cdef class SparseCountScorer(Scorer):
             v_store(sums + k, total)
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i, k, first, last, size
         cdef double bounds[TILE + 1]

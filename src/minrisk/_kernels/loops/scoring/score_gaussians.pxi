@@ -53,7 +53,7 @@ cdef class DiagonalScorer(LookupScorer):
         self.total_peaks = self.arena.copy(np.sum(peaks, axis=0), self.n_classes)
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t g
         cdef bint loaded = (<Rows>rows).load_packed(start, count, self.centre, work.values)
@@ -151,7 +151,7 @@ cdef class LinearScorer(Scorer):
         self.offsets = self.arena.padded(offsets, 1, self.n_classes, self.width)
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         (<Rows>rows).load(start, count, self.centre, work.values)
         multiply_tile(
@@ -197,7 +197,7 @@ cdef class QuadraticScorer(Scorer):
             self.roots[k] = pack_panels(self.arena, padded, self.n_outputs, d)
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t k
         (<Rows>rows).load(start, count, self.centre, work.values)

@@ -68,7 +68,7 @@ cdef class IncompleteScorer(Scorer):
         self.n_values += (self.n_plans * self.plan_size + 3 * self.size) // TILE
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i, j, n_holes
         cdef uint64_t key

@@ -16,7 +16,7 @@ cdef class GivenLogits(Scorer):
         self.centres, self.scale = self.arena.copy(centres, self.n_columns), scale
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         (<Rows>rows).load(start, count, NULL, work.values)
         return fill_logits(<const WholeTile*>NULL, self, work.values, scores)

@@ -38,7 +38,7 @@ cdef class OddsScorer(Scorer):
         self.n_codes = encoder.n_coders + self.tables.n_tables
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t t, n_tables = self.tables.n_tables
         cdef int32_t* places = work.codes + self.tables.encoder.n_coders * TILE

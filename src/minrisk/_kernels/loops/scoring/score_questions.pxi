@@ -62,7 +62,7 @@ cdef class QuestionScorer(LookupScorer):
         return 0
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t first, size, n_rows = round_up(count, TILE)
         cdef uint8_t* lines = <uint8_t*>(work.codes + self.own_codes * TILE)

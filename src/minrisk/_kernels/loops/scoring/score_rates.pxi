@@ -44,7 +44,7 @@ cdef class RateScorer(DiagonalScorer):
         return (x * log(self.tops[r]) if x else 0) - self.tops[r] - lgamma(x + 1)
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t r
         if not DiagonalScorer.score_tile(self, rows, start, count, work, scores):

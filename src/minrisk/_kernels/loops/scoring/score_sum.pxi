@@ -26,13 +26,13 @@ cdef class SumScorer(Scorer):
             self.n_codes = max(self.n_codes, part.n_codes)
         self.n_values += self.width  # for the scores of one part
 
-    cdef int check(self, Source rows) except -1:
+    cdef int check(self, AnyRows rows) except -1:
         for part in self.parts:
             (<Scorer>part).check(rows)
         return 0
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t p, i
         cdef double* own = work.values + (self.n_values - self.width) * TILE

@@ -111,7 +111,7 @@ cdef class LookupScorer(Scorer):
             self.n_values += self.width
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef View view = (<Rows>rows).view
         cdef Py_ssize_t width = self.width

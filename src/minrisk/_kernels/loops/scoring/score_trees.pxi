@@ -127,7 +127,7 @@ cdef class TreeScorer(Scorer):
         return run
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t first, size, r, n_runs = round_up(count, RUN_ROWS) // RUN_ROWS
         cdef Run runs[MOST_RUNS]

@@ -43,13 +43,13 @@ cdef class Scorer:
         self.most_tiles = 1
         return 0
 
-    cdef int check(self, Source rows) except -1:
+    cdef int check(self, AnyRows rows) except -1:
         if (<Rows?>rows).n_columns != self.n_columns:
             raise ValueError("the rows do not have the scorer's columns")
         return 0
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         """Fill a tile of scores, and say whether every cell was acceptable."""
         return False
@@ -76,7 +76,7 @@ cdef class GivenScores(Scorer):
         self.n_values, self.squares_distances = 0, squares_distances
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         (<Rows>rows).load(start, count, NULL, scores)
         return True
@@ -95,7 +95,7 @@ cdef class GivenLogOdds(Scorer):
         self.n_values, self.positive = 0, positive
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t i
         cdef vec odds, zero = v_fill(0)
@@ -125,7 +125,7 @@ cdef class GivenProbabilities(Scorer):
         self.n_values, self.gives_probabilities = 0, True
 
     cdef bint score_tile(
-        self, Source rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
+        self, AnyRows rows, Py_ssize_t start, Py_ssize_t count, Workspace* work, double* scores
     ) noexcept nogil:
         cdef Py_ssize_t j
         if self.remainder < 0:
