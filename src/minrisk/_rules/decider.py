@@ -16,7 +16,15 @@ from .._kernels.prediction import DECISIONS, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .estimator import Estimator
-from .evaluating import JudgedRule, PricedLimit, column_or_values, evaluate_rule, trained_columns
+from .evaluating import (
+    DecidedRows,
+    JudgedRule,
+    PricedLimit,
+    column_or_values,
+    decide_labelled,
+    report_on,
+    trained_columns,
+)
 from .fallback_costs import check_fallback_costs
 from .formula_source import FormulaSource
 from .imported_source import ImportedInputs
@@ -155,7 +163,7 @@ class Decider(Estimator, ABC):
         >>> round(report.risk, 2), report.segments["web"].risk
         (0.33, 0.5)
         """
-        confidence, names = read_confidence(confidence), self._posterior_rule().inputs.names
+        confidence = read_confidence(confidence)
         by_row = {
             "sample_weight": sample_weight,
             "repeats": repeats,
@@ -163,13 +171,8 @@ class Decider(Estimator, ABC):
             "propensity": propensity,
             "by": by,
         }
-        check_aligned(X=X, y=y, baseline=baseline, **by_row)
         with one_warning():
-            by_row = {name: column_or_values(X, each, name, names) for name, each in by_row.items()}
-            if hasattr(baseline, "predict"):
-                baseline = baseline.predict(own_columns(baseline, X))
-            X, by = own_columns(self, X), by_row.pop("by")
-            return evaluate_rule(judged_rule_of(self, X), X, y, by_row, by, baseline, confidence)
+            return report_on(decided_rows(self, X, y, baseline, by_row), confidence)
 
     def compile(self) -> Predictor:
         """An immutable, thread-safe `Predictor` that decides one row at a time.
@@ -206,16 +209,23 @@ def posterior_rule_of(model: Any) -> Rule:
     return _decider(model)._posterior_rule()
 
 
-def judged_rule_of(model: Any, X: Any) -> JudgedRule:
-    """What it takes to judge a model's decisions on the rows `X`."""
+def decided_rows(model: Any, X: Any, y: Any, baseline: Any, by_row: dict[str, Any]) -> DecidedRows:
+    """Read the arguments of `evaluate`, and decide the rows. Those in `by_row` may name columns."""
     decider = _decider(model)
-    return JudgedRule(
+    names = decider._posterior_rule().inputs.names
+    check_aligned(X=X, y=y, baseline=baseline, **by_row)
+    by_row = {name: column_or_values(X, given, name, names) for name, given in by_row.items()}
+    if hasattr(baseline, "predict"):
+        baseline = baseline.predict(own_columns(baseline, X))
+    X = own_columns(decider, X)
+    rule = JudgedRule(
         priced=decider._rule_for(X),
         unpriced=decider._unpriced_rule_for(X),
         priors=decider._stated_priors(),
         positive=decider._positive_class(),
         limits=decider._priced_limits(),
     )
+    return decide_labelled(rule, X, y, baseline, **by_row)
 
 
 def source_of(estimator: Any, role: str) -> Source:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -94,53 +94,77 @@ def trained_columns(model: Any, X: Any, inputs: Inputs | None) -> Any:
     return frame_columns(X, [places[name] for name in trained])
 
 
-def read_labelled_rows(
-    rule: JudgedRule, y: Any, n_rows: int, by_row: dict[str, Any]
-) -> tuple[Observed, Placed]:
-    """The labels and weights, as given and among the rule's classes and priors."""
-    observed, costs = read_observed(y, "y", n_rows, **by_row), rule.unpriced.costs
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DecidedRows:
+    """Labelled rows of `X`, with what a rule makes of them. `X` is as the rule has read it.
+
+    Attributes:
+        picker: The columns of `X`, or None if neither the cost nor a limit reads any.
+        proba, taken: For each row of `X`, the probabilities and the position of the action.
+        is_refused: Whether each row of `X` gets the fallback.
+        is_unscored: Whether it has no probabilities either. None if there is no fallback.
+        kept: The rows of `X` that have any weight.
+        rows, segments: Those rows with their classes and costs, and each group's positions there.
+    """
+
+    rule: JudgedRule
+    X: Any
+    picker: Picker | None
+    observed: Observed
+    placed: Placed
+    proba: Floats
+    taken: Array
+    is_refused: Array
+    is_unscored: Array | None
+    kept: Array | slice
+    rows: JudgedRows
+    segments: dict[Any, Array] | None
+
+
+def decide_labelled(
+    rule: JudgedRule, X: Any, y: Any, baseline: Any, by: Any = None, **by_row: Any
+) -> DecidedRows:
+    """`by_row` has the keywords of `read_observed`. No argument names a column any more."""
+    priced, unpriced, costs = rule.priced, rule.unpriced, rule.unpriced.costs
+    X = priced.inputs.read(X)
+    given = read_source(priced, X)
+    observed = read_observed(y, "y", given.rows.n_rows, **by_row)
     positions_of(observed.target.classes.tolist(), costs.classes.tolist(), "y", "classes")
-    return observed, Placed.of(observed, costs, rule.priors if observed.labelling is None else None)
+    placed = Placed.of(observed, costs, rule.priors if observed.labelling is None else None)
+    kept = placed.kept()
+    segments = None if by is None else read_segments(by, observed.n_rows, kept)
+    proba = run(unpriced, X, PROBA, given=given)
+    taken = run(priced, X, DECISIONS, given=given, positions=True)
+    check_fallback_costs(unpriced, X, placed.truth, taken, _judged_weights(observed))
+    picker = priced.inputs.picker(X) if costs.columns or rule.limits else None
+    costs = costs if picker is None else costs.bind(picker)
+    return DecidedRows(
+        rule=rule,
+        X=X,
+        picker=picker,
+        observed=observed,
+        placed=placed,
+        proba=proba,
+        taken=taken,
+        is_refused=refused_rows(priced, X, given),
+        is_unscored=None if priced.fallback is None else refused_rows(unpriced, X, given, PROBA),
+        kept=kept,
+        rows=judged_rows(observed, placed, costs, taken, baseline, proba),
+        segments=segments,
+    )
 
 
-def judged_weights(observed: Observed) -> Array | None:
+def _judged_weights(observed: Observed) -> Array | None:
     """Above 0 for the rows that are present and have a label, or None if all do."""
     if observed.labelling is None:
         return observed.totals
     return np.asarray(observed.weights.total() * observed.labelling.is_seen)
 
 
-def evaluate_rule(
-    rule: JudgedRule,
-    X: Any,
-    y: Any,
-    by_row: dict[str, Any],
-    by: Any,
-    baseline: Any,
-    confidence: float,
-) -> Report:
-    """`by_row` has the keywords of `read_observed`. No argument names a column any more."""
-    priced, unpriced, priors, positive, limits = rule
-    X = priced.inputs.read(X)
-    given, costs = read_source(priced, X), unpriced.costs
-    observed, placed = read_labelled_rows(rule, y, given.rows.n_rows, by_row)
-    notes = []
-    if priors is not None and not placed.has_priors:
-        notes = ["With propensity the rows are the population, so no priors reweigh them."]
-    kept = placed.kept()
-    segments = None if by is None else read_segments(by, observed.n_rows, kept)
-    proba = run(unpriced, X, PROBA, given=given)
-    taken = run(priced, X, DECISIONS, given=given, positions=True)
-    check_fallback_costs(unpriced, X, placed.truth, taken, judged_weights(observed))
-    if n_refused := np.count_nonzero(refused_rows(priced, X, given)[kept]):
-        notes.append(
-            f"Rows that got the fallback: {n_refused:,}. Their cost is the true one, but a "
-            "probability or another action's cost that they lack is the mean of the other rows."
-        )
-    picker = priced.inputs.picker(X) if costs.columns or limits else None
-    bound_costs = costs if picker is None else costs.bind(picker)
-    rows = judged_rows(observed, placed, bound_costs, taken, baseline, proba)
-    clues = Clues(ZERO_ONE, None, positive)
+def report_on(decided: DecidedRows, confidence: float) -> Report:
+    """What `evaluate` gives for these rows."""
+    rule, picker, proba, kept = decided.rule, decided.picker, decided.proba, decided.kept
+    costs, limits, clues = rule.unpriced.costs, rule.limits, Clues(ZERO_ONE, None, rule.positive)
     judge = Judge(
         confidence=confidence,
         positive=find_positive(costs.classes, clues),
@@ -151,14 +175,24 @@ def evaluate_rule(
     counted: list[CountedLimit] | None = None if limits is None else []
     if limits and picker is not None:
         counted = [_counted(each, costs, picker, proba).take(kept) for each in limits]
-    report = judge.report(
-        rows, proba[kept], float(observed.weights.repeats.sum()), counted, segments
-    )
+    n_rows = float(decided.observed.weights.repeats.sum())
+    report = judge.report(decided.rows, proba[kept], n_rows, counted, decided.segments)
     # Limits are about all rows, so they cannot be repriced without those that get no label.
     if limits and picker is not None and not report.unverified_share:
-        regret = _regret(rule, picker, proba, observed, placed, rows)
-        report = replace(report, calibration_regret=regret)
-    return replace(report, _notes=notes)
+        report = replace(report, calibration_regret=_regret(decided, picker))
+    return replace(report, _notes=_notes(decided))
+
+
+def _notes(decided: DecidedRows) -> list[str]:
+    notes = []
+    if decided.rule.priors is not None and not decided.placed.has_priors:
+        notes.append("With propensity the rows are the population, so no priors reweigh them.")
+    if n_refused := np.count_nonzero(decided.is_refused[decided.kept]):
+        notes.append(
+            f"Rows that got the fallback: {n_refused:,}. Their cost is the true one, but a "
+            "probability or another action's cost that they lack is the mean of the other rows."
+        )
+    return notes
 
 
 def _counted(priced: PricedLimit, costs: CostTable, X: Picker, proba: Floats) -> CountedLimit:
@@ -187,10 +221,9 @@ def _group_key(group: Any) -> Any:
     return float(np.float32(group)) if isinstance(group, float) and abs(group) < 2**24 else group
 
 
-def _regret(
-    rule: JudgedRule, X: Picker, proba: Floats, observed: Observed, placed: Placed, rows: JudgedRows
-) -> float | None:
-    labelled, positions = rows.labelled(), np.arange(observed.n_rows)[placed.kept()]
+def _regret(decided: DecidedRows, X: Picker) -> float | None:
+    rule, observed, placed, rows = decided.rule, decided.observed, decided.placed, decided.rows
+    labelled, positions = rows.labelled(), np.arange(observed.n_rows)[decided.kept]
     if rows.labelling is not None:
         positions = positions[rows.labelling.is_seen]
     weights: Array | None = None
@@ -199,6 +232,6 @@ def _regret(
         weights[positions] = labelled.weights()
         if labelled.has_priors:
             weights[positions] = labelled.shares() * labelled.repeats.sum()
-    population = Population(X, proba, placed.truth, weights, weights)
+    population = Population(X, decided.proba, placed.truth, weights, weights)
     limits = [each.limit for each in rule.limits or ()]
     return limited_regret(limits, rule.priced.costs.bind(X), population, labelled, positions)

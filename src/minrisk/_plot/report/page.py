@@ -97,8 +97,7 @@ def write_report(
         splits, items = read_splits(by, X, trials), what_if.costs_to_try(trials)
         n_steps = what_if.count_variants(trials, len(items)) + 3  # the report, segments and reasons
         with tqdm(total=n_steps, desc="write_report", unit="step", disable=not verbose) as bar:
-            options = {"baseline": baseline, "clusters": clusters, "propensity": propensity}
-            report = policy.evaluate(X, y, confidence=CONFIDENCE, **options)
+            report = trials.report()
             parts = _findings(report, trials)
             bar.update()
             parts["segments"] = [segment_section(split, trials, report) for split in splits]
