@@ -49,7 +49,7 @@ def _upgrade_histogram(fitted: Stored, params: Stored) -> Stored:
 
 
 def _upgrade_wrapper(fitted: Stored, params: Stored) -> Stored:
-    return dict.fromkeys(("declared", "fit_names", "weighted_priors", "misfit")) | fitted
+    return {**dict.fromkeys(("declared", "fit_names", "weighted_priors", "misfit")), **fitted}
 
 
 def _upgrade_policy(fitted: Stored, params: Stored) -> Stored:
