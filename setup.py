@@ -21,7 +21,7 @@ X86_BUILDS = {
     "avx512": ("/arch:AVX512", "-mfma -mavx512vl -mavx512dq -mavx512bw -mprefer-vector-width=256"),
 }
 MODULES = ["baseline", *(X86_BUILDS if IS_X86_64 else ())]
-MODULES += ["cross_fit", "factorize", "strings", "transport", "tree_shap"]
+MODULES += ["cross_fit", "factorize", "strings", "tallies", "transport", "tree_shap"]
 
 
 class BuildKernels(build_ext):

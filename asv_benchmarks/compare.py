@@ -16,7 +16,12 @@ import minrisk
 
 # The modules whose `races()` give our calls beside their peers. Each is imported only if it is
 # asked for, since the peers' libraries take seconds to load.
-GROUPS = {"amounts": "amount_peers", "tensors": "tensor_peers", "serving": "serving_peers"}
+GROUPS = {
+    "amounts": "amount_peers",
+    "tensors": "tensor_peers",
+    "serving": "serving_peers",
+    "monitoring": "monitoring_peers",
+}
 PARTS = ["everyday", *GROUPS, "import", "exports", "standard", "shapes", "resources"]
 DENSE = ["count", "posterior", "decide", "histogram", "categorical", "Gaussian", "LDA", "QDA"]
 STANDARD = [*DENSE, "multinomial", "mixed frame", "tree-augmented", "one row"]
@@ -162,7 +167,7 @@ def standard(names):
 def other_version(folder):
     """The minrisk that is installed in `folder`, beside the one under test."""
     # A compiled module takes its usual name too if that is free, so ours must all be loaded first.
-    for name in ("isa", "cross_fit", "factorize", "strings", "transport"):
+    for name in ("isa", "cross_fit", "factorize", "strings", "tallies", "transport"):
         importlib.import_module(f"minrisk._kernels.{name}")
     spec = importlib.util.spec_from_file_location("other", f"{folder}/minrisk/__init__.py")
     module = sys.modules["other"] = importlib.util.module_from_spec(spec)

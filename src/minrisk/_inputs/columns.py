@@ -155,6 +155,9 @@ def to_seconds(times: Array) -> Floats:
     ticks_a_second = {"ms": 10**3, "us": 10**6, "ns": 10**9, "ps": 10**12}.get(unit, 1)
     in_unit = times.astype(f"{times.dtype.kind}8[{unit if ticks_a_second > 1 else 's'}]")
     ticks = in_unit.view(np.int64)
+    whole = ticks // ticks_a_second
+    if (whole * ticks_a_second == ticks).all() and not np.isnat(times).any():  # as most times are
+        return whole.astype(np.float64)
     whole, rest = np.divmod(np.abs(ticks), ticks_a_second)
     return np.where(np.isnat(times), np.nan, np.copysign(whole + rest / ticks_a_second, ticks))
 

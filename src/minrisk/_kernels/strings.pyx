@@ -1,4 +1,7 @@
-"""Number the distinct strings of an Arrow or an object column, in order of first appearance."""
+"""Number the distinct strings of an Arrow or an object column, in order of first appearance.
+
+Or deal them into buckets by their CRC-32, which needs no memory of the strings.
+"""
 
 import numpy as np
 
@@ -7,7 +10,7 @@ cimport numpy as cnp
 from cpython.object cimport PyObject
 from cpython.pycapsule cimport PyCapsule_GetPointer
 from cpython.unicode cimport PyUnicode_AsUTF8AndSize, PyUnicode_DecodeUTF8
-from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint64_t
+from libc.stdint cimport INT32_MAX, int32_t, int64_t, uint8_t, uint32_t, uint64_t
 from libc.stdlib cimport calloc, free
 from libc.string cimport memcmp, memcpy, strcmp
 
@@ -77,15 +80,54 @@ cdef inline Entry entry_of(const char* text, Py_ssize_t size) noexcept nogil:
     return entry
 
 
+# What each byte adds to the checksum, when that many bytes follow it.
+cdef uint32_t[8][256] CRC_TABLES
+
+
+cdef void fill_crc_tables() noexcept:
+    cdef uint32_t byte, state
+    cdef int following, _
+    for byte in range(256):
+        state = byte
+        for following in range(8):
+            for _ in range(8):
+                state = state >> 1 ^ (0xEDB88320U if state & 1 else 0U)
+            CRC_TABLES[following][byte] = state
+
+
+fill_crc_tables()
+
+
+cdef inline uint32_t crc32(const uint8_t* text, Py_ssize_t size) noexcept nogil:
+    """The checksum that `zlib.crc32` gives, eight bytes at a time."""
+    cdef uint32_t before, state = 0xFFFFFFFFU
+    cdef Py_ssize_t i
+    while size >= 8:
+        before, state = state, 0
+        for i in range(4):
+            state ^= CRC_TABLES[7 - i][text[i] ^ <uint8_t>(before >> 8 * i)]
+            state ^= CRC_TABLES[3 - i][text[4 + i]]
+        text += 8
+        size -= 8
+    for i in range(size):
+        state = state >> 8 ^ CRC_TABLES[0][text[i] ^ <uint8_t>state]
+    return ~state
+
+
 @cython.final
 cdef class Index:
-    """Open addressing. The strings themselves must outlive it."""
+    """Open addressing. The strings themselves must outlive it.
+
+    With `n_buckets` it keeps nothing, and a string's code is its bucket.
+    """
 
     cdef Entry* slots
     cdef uint64_t mask
     cdef int32_t n_codes
+    cdef uint32_t n_buckets
 
-    def __cinit__(self):
+    def __cinit__(self, uint32_t n_buckets=0):
+        self.n_buckets = n_buckets
         self.resize(64)
 
     def __dealloc__(self):
@@ -122,6 +164,8 @@ cdef class Index:
         return 0
 
     cdef inline int32_t code_of(self, const char* text, Py_ssize_t size) except -2 nogil:
+        if self.n_buckets:
+            return crc32(<const uint8_t*>text, size) % self.n_buckets
         cdef Entry key = entry_of(text, size)
         cdef Entry* slot = self.find(key)
         if slot.number:
@@ -179,6 +223,27 @@ cdef class Chunk:
 
 def factorize_stream(capsule, Py_ssize_t n_rows):
     """The codes, with -1 for a null, and the strings; or None if the stream holds other things."""
+    return encode_stream(capsule, n_rows, Index())
+
+
+def factorize_strings(cnp.ndarray column not None):
+    """The same for objects, with -1 for None and NaN; or None if any is something else."""
+    return encode_strings(column, Index())
+
+
+def bucket_stream(capsule, Py_ssize_t n_rows, n_buckets):
+    """Each string's CRC-32 modulo `n_buckets`, with -1 and None as in `factorize_stream`."""
+    found = encode_stream(capsule, n_rows, Index(n_buckets))
+    return found and found[0]
+
+
+def bucket_strings(cnp.ndarray column not None, n_buckets):
+    """The same for objects."""
+    found = encode_strings(column, Index(n_buckets))
+    return found and found[0]
+
+
+cdef encode_stream(capsule, Py_ssize_t n_rows, Index index):
     cdef ArrowStream* stream = <ArrowStream*>PyCapsule_GetPointer(capsule, "arrow_array_stream")
     cdef ArrowSchema schema
     cdef Py_ssize_t done = 0
@@ -191,7 +256,6 @@ def factorize_stream(capsule, Py_ssize_t n_rows):
     )
     schema.release(&schema)
     cdef cnp.ndarray codes = np.empty(n_rows, np.int32)
-    cdef Index index = Index()
     chunks = []
     while is_text:
         chunks.append(chunk := Chunk())
@@ -206,14 +270,12 @@ def factorize_stream(capsule, Py_ssize_t n_rows):
         done += chunk.array.length
 
 
-def factorize_strings(cnp.ndarray column not None):
-    """The same for objects, with -1 for None and NaN; or None if any is something else."""
+cdef encode_strings(cnp.ndarray column, Index index):
     if cnp.PyArray_NDIM(column) != 1 or not cnp.PyArray_ISOBJECT(column):
         raise ValueError("the column must be 1-D and hold objects")
     cdef Py_ssize_t row, size, n_known, n_rows = len(column)
     cdef cnp.ndarray codes = np.empty(n_rows, np.int32)
     cdef int32_t* out = <int32_t*>cnp.PyArray_DATA(codes)
-    cdef Index index = Index()
     cdef PyObject* cell
     cdef const char* text
     cdef list firsts = []  # these keep the index's strings alive

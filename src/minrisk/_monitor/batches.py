@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,15 +13,18 @@ from .._evaluation.propensity import Labelling, read_labelling
 from .._inputs.labels import positions_of, read_target, renumber
 from .._inputs.picking import Picker
 from .._kernels import prediction
+from .._kernels.tallies import N_BUCKETS, add_rows
+from .._kernels.threads import reduce_rows
 from .._kernels.types import Array, Floats
 from .._limits.counting import MOST_GROUPS
 from .._limits.limit import AnyLimit, ClassLimit, Parity, class_of, groups_of, place_limit, sizes_of
 from .._policy.policy import Policy
 from .._rules.decider import Decider, own_columns
 from .._rules.run import decide_with_promises, read_source, run
-from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
+from .sums import WHOLE, Figures, Moments, Sums, Terms, add_up, of_counts
 
 Rows = Array | slice
+TALLY_EFFORT = 6  # processor cycles for a row
 
 
 class LimitRows(NamedTuple):
@@ -60,6 +64,14 @@ class Decided(NamedTuple):
             {i: limit.take(rows) for i, limit in self.limits.items()},
             None if self.buckets is None else self.buckets[rows],
         )
+
+
+class Tally(NamedTuple):
+    """What `add_rows` keeps. A height is how far a capped promise lies above the low cap."""
+
+    counts: Array  # (actions, buckets)
+    by_bucket: Floats  # the sum of the heights, and the number of rows without a promise
+    overall: Floats  # the sums of the promises and of the squared heights
 
 
 class Outcomes(NamedTuple):
@@ -162,11 +174,12 @@ def read_outcomes(y: Any, propensity: Any, proba: Floats, rows: Decided) -> Outc
 def recorded_figures(rows: Decided, caps: tuple[float, float]) -> Figures:
     """The figures that need no labels. For drift, promises are held between `caps`."""
     n_actions, has_buckets = len(rows.costs.actions), rows.buckets is not None
-    counts = _count(rows.choices, n_actions, rows.buckets)
+    tally = _tally(rows, caps)
+    counts = tally.counts
     totals = counts.sum(axis=0, keepdims=True)
     figures = {
         "actions": of_counts(tuple(range(n_actions)), counts, totals, has_buckets),
-        "promise": _capped_promises(rows, caps, totals[0]),
+        "promise": _capped_promises(tally, caps, totals[0], has_buckets),
     }
     for i, watched in rows.limits.items():
         if watched.sizes is not None:
@@ -186,6 +199,17 @@ def recorded_figures(rows: Decided, caps: tuple[float, float]) -> Figures:
     return figures
 
 
+def _tally(rows: Decided, caps: tuple[float, float]) -> Tally:
+    shape = len(rows.costs.actions), 1 if rows.buckets is None else N_BUCKETS
+
+    def empty() -> Tally:
+        return Tally(np.zeros(shape, np.int64), np.zeros((2, shape[1])), np.zeros(2))
+
+    task = partial(add_rows, rows.choices, rows.promises, rows.buckets, *caps)
+    parts, _ = reduce_rows(task, empty, shape[0] * shape[1], len(rows.choices), TALLY_EFFORT)
+    return parts[0] if len(parts) == 1 else Tally._make(map(sum, zip(*parts, strict=True)))
+
+
 def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
     """How many rows have each code, as (codes, buckets), or (codes, 1) without buckets."""
     if buckets is None:
@@ -194,32 +218,24 @@ def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
     return counts.reshape(n_codes, N_BUCKETS)
 
 
-def _capped_promises(rows: Decided, caps: tuple[float, float], bucket_sizes: Array) -> Sums:
+def _capped_promises(
+    tally: Tally, caps: tuple[float, float], bucket_sizes: Array, has_buckets: bool
+) -> Sums:
     """The promises as shares of the way from the low cap to the high one."""
-    promises, buckets = rows.promises, rows.buckets
-    if np.isnan(uncapped := promises.sum()):
-        has_promise = ~np.isnan(promises)
-        promises, buckets = promises[has_promise], None if buckets is None else buckets[has_promise]
-        uncapped, bucket_sizes = promises.sum(), _count(np.zeros(len(promises), int), 1, buckets)[0]
-    low, high = caps
-    above, width, n_rows = promises.clip(low, high), high - low, len(promises)
-    above -= low
-    total = above.sum() / width
+    (uncapped, squares), width = tally.overall.tolist(), caps[1] - caps[0]
+    buckets = np.array([tally.by_bucket[0] / width, bucket_sizes - tally.by_bucket[1]])
+    total, n_rows = buckets.sum(axis=1).tolist()
     moments = Moments(
         top=total,
         bottom=n_rows,
-        top_squares=np.einsum("i,i", above, above) / width / width,
+        top_squares=squares / width / width,
         products=total,
         bottom_squares=n_rows,
         downside=0,
         shown_top=uncapped,
         shown_bottom=n_rows,
     )
-    table = np.array(moments)[:, None]
-    if buckets is None:
-        return Sums(WHOLE, table, None)
-    tops = np.bincount(buckets, above, N_BUCKETS) / width
-    return Sums(WHOLE, table, np.array([[tops], [bucket_sizes]]))
+    return Sums(WHOLE, np.array(moments)[:, None], buckets[:, None] if has_buckets else None)
 
 
 def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Figures:

@@ -15,7 +15,7 @@ from .._costs.table import per_row_error
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_number
 from .._inputs.frames import frame_names, is_frame
-from .._inputs.messages import one_warning, show, show_all
+from .._inputs.messages import one_warning, show_all
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .._rules.decider import Decider, own_columns, rule_for
@@ -33,9 +33,10 @@ from .batches import (
     recorded_figures,
     resolved_figures,
 )
+from .clusters import read_buckets
 from .periods import check_one_kind, split_by_period
 from .state import baseline_state, check_same_rule, entry_state, stored_baseline, stored_entries
-from .sums import combined, has_clusters, read_buckets
+from .sums import combined, has_clusters
 from .table import Entry, MonitorTable
 
 ROUNDING = 1e-9  # the least tolerance, so that rounding alone raises no alarm
@@ -188,13 +189,7 @@ class Monitor:
             )
         if clusters is None:
             return rows, proba
-        if isinstance(clusters, int | np.integer):
-            raise TypeError(
-                f"clusters is {show(clusters)}, which could be a column's position or the label of "
-                f"one cluster. Pass the column, or np.full(len(X), {show(clusters)})"
-            )
-        buckets = read_buckets(column_or_values(X, clusters, "clusters"), len(rows.choices))
-        return rows._replace(buckets=buckets), proba
+        return rows._replace(buckets=read_buckets(X, clusters, len(rows.choices))), proba
 
     def _add(self, entries: Iterable[Entry], origins: frozenset[int] = frozenset()) -> None:
         """Take in all of these, or raise and take none. New rows come without `origins`."""

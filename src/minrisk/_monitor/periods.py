@@ -102,7 +102,10 @@ def split_by_period(given: Any, n_rows: int) -> list[tuple[Period, Array | slice
             f"period has {n_periods:,} distinct values, where a batch may have {MOST_PERIODS:,}. "
             "Round times to their hour, day or week"
         )
-    members = np.split(np.argsort(codes, kind="stable"), counts.cumsum()[:-1])
+    if n_periods == 1:
+        return [(read_period(labels[codes[0]]), slice(None))]
+    narrow = codes.astype(np.min_scalar_type(len(labels)))  # which NumPy sorts in one or two passes
+    members = np.split(np.argsort(narrow, kind="stable"), counts.cumsum()[:-1])
     return [(read_period(labels[code]), members[code]) for code in np.flatnonzero(counts)]
 
 

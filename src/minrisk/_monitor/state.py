@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .._inputs.labels import read_label_list
+from .._kernels.tallies import N_BUCKETS
 from .._kernels.types import Array
 from .._limits.limit import Parity
 from .._rules.decider import Decider
@@ -16,7 +17,7 @@ from .alarms import Checks
 from .baseline import Baseline
 from .batches import RowKinds, needs_labels
 from .periods import label_state, read_period, stored_label
-from .sums import N_BUCKETS, WHOLE, Figures, Moments, Sums
+from .sums import WHOLE, Figures, Moments, Sums
 from .table import Entry
 
 # The groups that each figure must have, or None for those that its rows bring.

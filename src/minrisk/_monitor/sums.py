@@ -6,20 +6,14 @@ share the top counts the rows that got it, and the bottom all rows.
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from .._inputs.arrays import check_length
-from .._inputs.columns import Column
-from .._inputs.labels import read_vector
+from .._kernels.tallies import N_BUCKETS
 from .._kernels.types import Array, Floats
 
-# Clusters are dealt into this many buckets by their labels, so that memory is bounded and a cluster
-# stays whole however its rows arrive. It is prime, which keeps consecutive days apart.
-N_BUCKETS = 67
 WHOLE = (None,)  # the groups of a figure that has none
 
 
@@ -43,6 +37,21 @@ class Moments(NamedTuple):
     def shown(self) -> Floats:
         """The ratio, or NaN where there was nothing to count."""
         return np.asarray(self.shown_top / np.where(self.shown_bottom, self.shown_bottom, np.nan))
+
+
+# Where a row's top is 0 or 1 and its bottom is 1, a moment is nothing (0), hits (1) or rows (2).
+MOMENTS_OF_COUNTS = np.array(
+    Moments(
+        top=1,
+        bottom=2,
+        top_squares=1,
+        products=1,
+        bottom_squares=2,
+        downside=0,
+        shown_top=1,
+        shown_bottom=2,
+    )
+)
 
 
 class Terms(NamedTuple):
@@ -86,7 +95,7 @@ class Sums(NamedTuple):
         return Sums(groups, spread(self.table), buckets)
 
     def plus(self, other: Sums) -> Sums:
-        groups = all_groups([self, other])
+        groups = self.groups if self.groups == other.groups else all_groups([self, other])
         ours, theirs = self.for_groups(groups), other.for_groups(groups)
         if ours.buckets is None or theirs.buckets is None:
             return Sums(groups, ours.table + theirs.table, None)
@@ -158,7 +167,7 @@ def add_up(
     table = np.array(moments, np.float64)
     if buckets is None:
         return Sums(groups, table, None)
-    places = buckets + N_BUCKETS * (1 if cells is None else cells)
+    places = np.add(buckets, N_BUCKETS * (1 if cells is None else cells), dtype=np.intp)
     size = N_BUCKETS * (len(groups) + 1)
     sides = [np.bincount(places, side, size)[N_BUCKETS:] for side in (top, bottom)]
     by_bucket = np.array(sides, np.float64)
@@ -167,46 +176,11 @@ def add_up(
 
 def of_counts(groups: tuple[Any, ...], hits: Array, rows: Array, has_buckets: bool) -> Sums:
     """The sums of shares of rows, from counts that are (groups, buckets), or (groups, 1)."""
-    table = np.zeros((len(Moments._fields), len(groups)))
-    moments, n_hits, n_rows = Moments(*table), hits.sum(axis=1), rows.sum(axis=1)
-    moments.top[:] = moments.top_squares[:] = moments.products[:] = moments.shown_top[:] = n_hits
-    moments.bottom[:] = moments.bottom_squares[:] = moments.shown_bottom[:] = n_rows
-    buckets = np.array(np.broadcast_arrays(hits, rows), np.float64) if has_buckets else None
+    sides = np.zeros((3, len(groups)))
+    sides[1], sides[2] = hits.sum(axis=1), rows.sum(axis=1)
+    table = sides.take(MOMENTS_OF_COUNTS, axis=0)
+    if not has_buckets:
+        return Sums(groups, table, None)
+    buckets = np.empty((2, *hits.shape))
+    buckets[0], buckets[1] = hits, rows
     return Sums(groups, table, buckets)
-
-
-def read_buckets(clusters: Any, n_rows: int) -> Array:
-    """The bucket of each row's cluster, which is the same in every batch and process."""
-    if isinstance(clusters, Column):
-        column = clusters
-    elif hasattr(clusters, "__len__"):
-        column = read_vector(clusters, "clusters")
-    else:  # one label for the whole batch
-        column = read_vector([clusters], "clusters").take(np.zeros(n_rows, np.intp))
-    check_length("clusters", len(column.values), n_rows)
-    if (is_missing := column.missing()).any():
-        raise ValueError(f"clusters has a missing label (None or NaN) in row {is_missing.argmax()}")
-    if column.levels is None:
-        return _buckets_of_numbers(column.values)
-    if column.content != "text":
-        return _buckets_of_numbers(column.levels).take(column.values)
-    hashes = np.array([zlib.crc32(_as_bytes(label)) for label in column.levels.tolist()], np.int64)
-    return _buckets_of_numbers(hashes).take(column.values)
-
-
-def _as_bytes(label: str | bytes) -> bytes:
-    return label if isinstance(label, bytes) else label.encode("utf-8", "surrogatepass")
-
-
-def _buckets_of_numbers(labels: Array) -> Array:
-    """A whole number has the same bucket as an integer and as a float."""
-    if labels.dtype.kind == "f":
-        labels = labels.astype(np.float64)
-        is_whole = (labels == np.floor(labels)) & (np.abs(labels) < 2**63)
-        labels = np.where(
-            is_whole, np.where(is_whole, labels, 0).astype(np.int64), labels.view(np.int64)
-        )
-    elif labels.dtype != np.uint64:
-        labels = labels.astype(np.int64, copy=False)
-    # NumPy divides by a constant several times as fast as it takes a remainder.
-    return np.asarray(labels - labels // N_BUCKETS * N_BUCKETS, np.intp)
