@@ -12,6 +12,7 @@ import numpy as np
 from .._costs.cost import Cost, table_of
 from .._costs.table import CostTable
 from .._inputs.categories import find_categories
+from .._inputs.messages import show_all
 from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, Parity, is_ban, place_limit
 from .._limits.paths import HIGHEST_PRICE
@@ -93,6 +94,23 @@ class FittedPolicy:
                 prices[0] if groups is None else dict(zip(groups.tolist(), prices, strict=True))
             )
         return found
+
+    def plain_categories(self) -> dict[Any, Array]:
+        """By column: the source's categories, the groups of limits and the text in expressions."""
+        points = {j: axis.points for j, axis in self.categories.items()}
+        for key, reader in self.priced.code_readers.items():
+            points[self.inputs.place_of(key)] = reader.points
+        return {self.inputs.columns[j]: values.copy() for j, values in points.items()}
+
+    def check_row_order(self) -> None:
+        """Refuse to serve rows whose columns are in another order than those of `X`."""
+        inputs = self.inputs
+        if inputs.names is None and inputs.has_two_orders and self.checks_row_order:
+            raise ValueError(
+                f"a served row would hold the columns in the order {show_all(inputs.columns)}, "
+                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
+                "that order, or on a data frame"
+            )
 
     @property
     def positive(self) -> Any:

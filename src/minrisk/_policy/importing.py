@@ -34,6 +34,16 @@ def copied_source(source: Any) -> Any:
     return copy.copy(source) if isinstance(source, PLAIN_SOURCES) else own_copy(source)
 
 
+def read_for_fit(source: Any, X: Any) -> Picker:
+    """`X` as a table. Another library's classifier may take what is none, such as texts."""
+    try:
+        return Picker(X)
+    except (TypeError, ValueError):
+        if is_frame(X) or isinstance(source, PLAIN_SOURCES):
+            raise
+    return Unread(X)
+
+
 class KeptSource(NamedTuple):
     source: Any
     why_not_imported: str | None = None

@@ -9,13 +9,15 @@ import numpy as np
 
 from .._costs.cost import Cost, columns_read, fixed_cost, table_of
 from .._costs.table import CostTable
+from .._decision.classes import check_label_order, plain_arrays
 from .._decision.priors import plain_priors, read_priors
-from .._inputs.labels import plain_label, positions_of
+from .._inputs.labels import Target, plain_label, positions_of
 from .._inputs.messages import show, show_all
 from .._inputs.picking import Picker
 from .._limits.caps import read_confidence
 from .._limits.limit import AnyLimit, Limit, can_bind, columns_of, is_ban, place_limit
 from .._models.base.classifier import Classifier as OwnClassifier
+from .._models.base.classifier import declared_order
 from .._rules.inputs import Inputs, PickedInputs
 from .._rules.score_source import ScoreSource, Units
 from .._rules.sources import ClassifierSource, ColumnSource, Source
@@ -93,6 +95,13 @@ def with_new_terms(
             params = params | {"features": list(old.inputs.source_columns)}
     bare = bare_policy(params, names, n_columns, is_stored=True)
     return params, replace(bare, source=old.source, calibration=old.calibration, shift=old.shift)
+
+
+def check_class_order(bare: FittedPolicy, source: Any, target: Target | None, *priors: Any) -> None:
+    """Refuse a cost or priors without labels, if the source or `y` has its own order of classes."""
+    declared = list(source) if isinstance(source, Mapping) else declared_order(source)
+    declared = declared or (None if target is None else target.declared)
+    check_label_order(bare.source.classes, declared, plain_arrays(bare.cost, *priors))
 
 
 def _laid_out(cost: Cost, source: Source) -> CostTable:

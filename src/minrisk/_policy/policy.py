@@ -10,18 +10,14 @@ from typing import Any, Self
 import numpy as np
 
 from .._costs.types import CostLike
-from .._decision.classes import Clues, check_label_order, plain_arrays
-from .._decision.priors import plain_priors
+from .._decision.classes import Clues
 from .._inputs.alignment import check_aligned
 from .._inputs.arrays import read_number
-from .._inputs.frames import is_frame
-from .._inputs.labels import Target
-from .._inputs.messages import collecting, one_warning, show_all
+from .._inputs.messages import collecting, one_warning
 from .._inputs.options import CalibrationMethod, PriorsLike
-from .._inputs.picking import Picker, Unread
+from .._inputs.picking import Unread
 from .._kernels.types import Array, Floats
 from .._limits.allocation import read_capacity
-from .._models.base.classifier import declared_order
 from .._models.imported import ImportedModel
 from .._rules.decider import Decider
 from .._rules.estimator import UNCHANGED, not_fitted, parameter_defaults
@@ -37,11 +33,11 @@ from .calibration_summary import CalibrationSummary, summary_of
 from .exploring import explored, read_reveals
 from .fitted import FittedPolicy
 from .frontier import Frontier, resized_limits, trace_frontier
-from .importing import PLAIN_SOURCES, copied_source, kept_source
+from .importing import PLAIN_SOURCES, copied_source, kept_source, read_for_fit
 from .learning import learn, read_outcomes, repriced
-from .parameters import bare_policy, copied, with_new_terms
+from .parameters import bare_policy, check_class_order, copied, with_new_terms
 from .prices import allocated
-from .state import learned_state, stored_columns, with_learned
+from .state import learned_state, saved_state, stored_columns, with_learned
 from .trials import PolicyFit, Trials
 
 
@@ -129,23 +125,18 @@ class Policy(Decider):
         ['legit', 'legit', 'legit', 'fraud']
         """
         check_aligned(X=X, y=y, sample_weight=sample_weight, repeats=repeats, propensity=propensity)
-        params, rows = copied(self.get_params(deep=False)), self._read_for_fit(X)
+        params, rows = copied(self.get_params(deep=False)), read_for_fit(self.source, X)
         params["source"], why_not_imported = kept_source(
             self.source, params["features"], rows, self.fallback is not None
         )
         with one_warning():
             bare = bare_policy(params, rows.own_names, rows.n_columns)
             outcomes = read_outcomes(y, sample_weight, repeats, propensity, rows)
-            plain = plain_arrays(bare.cost, params["priors"], params["train_priors"])
-            check_label_order(
-                bare.source.classes, _declared(params["source"], outcomes.target), plain
+            check_class_order(
+                bare, params["source"], outcomes.target, params["priors"], params["train_priors"]
             )
-            fitted = learn(
-                bare,
-                params,
-                rows if isinstance(rows, Unread) else bare.inputs.read(X),
-                outcomes,
-            )
+            read = rows if isinstance(rows, Unread) else bare.inputs.read(X)
+            fitted = learn(bare, params, read, outcomes)
         vars(self).update(_fitted=fitted, _own=params, _why_not_imported=why_not_imported)
         self._note_why_not_imported()
         return self
@@ -179,8 +170,7 @@ class Policy(Decider):
         with one_warning():
             params, bare = with_new_terms(old, self._params() | copied(changes), rows)
             outcomes = read_outcomes(y, sample_weight, repeats, propensity, rows)
-            declared = _declared(params["source"], outcomes.target)
-            check_label_order(bare.source.classes, declared, plain_arrays(bare.cost))
+            check_class_order(bare, params["source"], outcomes.target)
             fitted = repriced(bare, params["confidence"], bare.inputs.read(X), outcomes)
         twin = copy.copy(self)
         vars(twin).update(
@@ -265,15 +255,6 @@ class Policy(Decider):
         with one_warning():
             return explored(fitted, fitted.inputs.read(X), revealing, budget, generator)
 
-    def _read_for_fit(self, X: Any) -> Picker:
-        try:
-            return Picker(X)
-        except (TypeError, ValueError):
-            # Another library's classifier may take what is no table, such as texts or dicts.
-            if is_frame(X) or isinstance(self.source, PLAIN_SOURCES):
-                raise
-        return Unread(X)
-
     def allocate(self, X: Any, capacity: Any) -> Array:
         """The cheapest decisions for all of `X` in which no action exceeds its count.
 
@@ -298,13 +279,7 @@ class Policy(Decider):
         'fraud'
         """
         fitted = self._require_fit()
-        inputs = fitted.inputs
-        if inputs.names is None and inputs.has_two_orders and fitted.checks_row_order:
-            raise ValueError(
-                f"a served row would hold the columns in the order {show_all(inputs.columns)}, "
-                "and so be mistaken for a row of X. Fit the policy on an X that has its columns in "
-                "that order, or on a data frame"
-            )
+        fitted.check_row_order()
         twin = copy.copy(self)
         vars(twin)["source"] = self._own["source"]  # so the predictor needs no other library
         return compile_rule(fitted.priced, fitted.unpriced, twin)
@@ -338,11 +313,7 @@ class Policy(Decider):
     @property
     def categories_(self) -> dict[Any, Array]:
         """By column: the source's categories, the groups of limits and the text in expressions."""
-        fitted = self._require_fit()
-        points = {j: axis.points for j, axis in fitted.categories.items()}
-        for key, reader in fitted.priced.code_readers.items():
-            points[fitted.inputs.place_of(key)] = reader.points
-        return {fitted.inputs.columns[j]: values.copy() for j, values in points.items()}
+        return self._require_fit().plain_categories()
 
     @property
     def prices_(self) -> list[Any]:
@@ -353,7 +324,9 @@ class Policy(Decider):
     def calibration_(self) -> CalibrationSummary | None:
         """The calibration that was fitted, or None. It prints, and has its `method` and numbers."""
         fitted = self._require_fit()
-        return fitted.calibration and summary_of(fitted.calibration, fitted.source)
+        if fitted.calibration is None:
+            return None
+        return summary_of(fitted.calibration, fitted.source)
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters by name. The policy then needs a new fit.
@@ -441,12 +414,12 @@ class Policy(Decider):
 
     def __getstate__(self) -> dict[str, Any]:
         others = {n: v for n, v in vars(self).items() if n not in ("_fitted", "_own")}
-        fitted = self._fitted and learned_state(self._fitted)
-        state = {"format": FORMAT, "attributes": others | self._params(), "fitted": fitted}
-        if (imported := self._imported_source()) is None:
-            return state
-        attributes = others | self._params() | {"source": self.source}
-        return state | {"attributes": attributes, "imported": imported}
+        attributes = others | self._params()
+        fitted = None if self._fitted is None else learned_state(self._fitted)
+        state = {"format": FORMAT, "attributes": attributes, "fitted": fitted}
+        if (imported := self._imported_source()) is not None:
+            attributes["source"], state["imported"] = self.source, imported
+        return state
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         state = upgrade_estimator(type(self), state)
@@ -469,12 +442,7 @@ class Policy(Decider):
                 f"takes as the source, but this {type(self.source).__name__} was not imported. "
                 "Pickle this policy, or put the probabilities in a column and name that in source"
             )
-        params |= {"cost": fitted.cost, "limits": list(fitted.limits)}
-        params |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
-        if fitted.fallback is not None:
-            params["fallback"] = fitted.costs.actions.item(fitted.fallback)
-        params["features"] = None if params["features"] is None else fitted.inputs.source_columns
-        return {"format": FORMAT, "params": params, "fitted": learned_state(fitted)}
+        return saved_state(fitted, params)
 
 
 def fit_of(model: Any) -> PolicyFit | None:
@@ -482,12 +450,6 @@ def fit_of(model: Any) -> PolicyFit | None:
     if not isinstance(model, Policy):
         return None
     return PolicyFit(model._require_fit(), model._params())  # noqa: SLF001
-
-
-def _declared(source: Any, target: Target | None) -> list[Any] | None:
-    """The classes in the order that the user gave them, in the source or else in `y`."""
-    listed = list(source) if isinstance(source, Mapping) else declared_order(source)
-    return listed or (None if target is None else target.declared)
 
 
 def _restored(state: dict[str, Any]) -> Policy:

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from .._decision.priors import plain_priors
 from .._inputs.arrays import read_number, read_whole_number
 from .._inputs.columns import Content
 from .._limits.limit import Parity
@@ -14,6 +15,7 @@ from .._models.columns.family import stored_axis
 from .._rules.rule import check_builds
 from .._rules.score_source import ScoreSource, Units
 from .._storage.checks import stored_floats, stored_names
+from .._storage.versions import FORMAT
 from .calibration import METHODS, stored_calibration
 from .fitted import FittedPolicy, LimitPrices
 
@@ -23,12 +25,23 @@ def learned_state(fitted: FittedPolicy) -> dict[str, Any]:
     return {
         "names": fitted.inputs.names,
         "n_columns": fitted.inputs.n_columns,
-        "calibration": fitted.calibration and tuple(fitted.calibration),
+        "calibration": None if fitted.calibration is None else tuple(fitted.calibration),
         "shift": fitted.shift,
         "units": source.units._asdict() if isinstance(source, ScoreSource) else None,
         "checks_row_order": fitted.checks_row_order,
         "tariffs": [found._asdict() for found in fitted.limit_prices],
     }
+
+
+def saved_state(fitted: FittedPolicy, params: dict[str, Any]) -> dict[str, Any]:
+    """What a file holds: the parameters as plain data, and what was learned."""
+    plain = params | {"cost": fitted.cost, "limits": list(fitted.limits)}
+    plain |= {name: plain_priors(params[name]) for name in ("priors", "train_priors")}
+    if fitted.fallback is not None:
+        plain["fallback"] = fitted.costs.actions.item(fitted.fallback)
+    if params["features"] is not None:
+        plain["features"] = fitted.inputs.source_columns
+    return {"format": FORMAT, "params": plain, "fitted": learned_state(fitted)}
 
 
 def stored_columns(state: Mapping[str, Any]) -> tuple[tuple[Any, ...] | None, int]:
