@@ -41,6 +41,23 @@ def category_list(levels: Array) -> list[Any]:
     ]
 
 
+def sorted_categories(codes: Array, levels: Array, is_text: bool) -> tuple[Array, Array]:
+    """Each row's position among the sorted values that occur, and those values.
+
+    `codes` and `levels` are what `Column.factorized` gave. A missing or infinite cell gets -1.
+    """
+    occurs = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
+    if is_text:
+        levels = np.array(category_list(levels), object)
+    elif levels.dtype.kind == "f":
+        levels = levels.astype(np.float64)
+        occurs &= np.isfinite(levels)
+    categories, places = np.unique(levels[occurs], return_inverse=True)
+    positions = np.full(len(levels) + 1, -1)
+    positions[:-1][occurs] = places
+    return positions.take(codes), categories
+
+
 def match_numbers(values: Array, categories: Array) -> Array:
     """The position of each value among ascending `categories`, or -1, as the kernels find it."""
     lows, highs = category_ranges(categories)

@@ -11,7 +11,7 @@ import numpy as np
 from .._costs.expressions import Expression, col, columns_in, filled
 from .._costs.table import CostTable, bound
 from .._inputs.arrays import read_number
-from .._inputs.categories import category_list
+from .._inputs.categories import sorted_categories
 from .._inputs.labels import plain_label, positions_of
 from .._inputs.messages import show
 from .._inputs.picking import Picker, read_key
@@ -244,19 +244,9 @@ def groups_of(X: Picker, j: int) -> tuple[Array, Array]:
     if column.content in ("date", "duration"):
         raise TypeError(f"{X.place(j)} holds times, which are no groups that new rows could be in")
     codes, levels = column.factorized()
-    if column.content == "text":
-        levels = np.array(category_list(levels), object)
-    elif levels.dtype.kind == "f":
-        levels = levels.astype(np.float64)
-        if np.isinf(levels).any():
-            X.numbers(j)  # which names the row
-    present = np.bincount(codes + 1, minlength=len(levels) + 1)[1:] > 0
-    if levels.dtype.kind == "f":
-        present &= np.isfinite(levels)  # a row with an infinite group gets a policy's fallback
-    groups, places = np.unique(levels[present], return_inverse=True)
-    renumbered = np.full(len(levels) + 1, -1)
-    renumbered[:-1][present] = places
-    return renumbered.take(codes), groups
+    if levels.dtype.kind == "f" and np.isinf(levels).any():
+        X.numbers(j)  # which names the row, unless that gets a policy's fallback
+    return sorted_categories(codes, levels, column.content == "text")
 
 
 def _register(kind: type[AnyLimit], name: str) -> None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..._inputs.categories import category_list
+from ..._inputs.categories import sorted_categories
 from ..._inputs.columns import Column
 from ..._inputs.labels import Target
 from ..._inputs.table import Table
@@ -161,16 +161,9 @@ def _table_of_times(local: LocalColumn, fit: _Fit) -> ColumnTable | None:
 
 def _table_of_ids(column: Column, fit: _Fit) -> ColumnTable | None:
     codes, levels = column.take(fit.rows).factorized()
-    if column.content == "text":
-        levels = np.array(category_list(levels), object)
-    elif levels.dtype.kind == "f":
-        levels = levels.astype(np.float64)
-    used = np.unique(codes[codes >= 0])
-    used = used if column.content == "text" else used[np.isfinite(levels[used])]
-    categories, places = np.unique(levels[used], return_inverse=True)
-    cell_of = np.full(len(levels) + 1, len(categories))
-    cell_of[used] = places
+    cells, categories = sorted_categories(codes, levels, column.content == "text")
+    cells[cells < 0] = len(categories)
     evidence = np.zeros((len(categories), len(fit.proba)))
     for _ in range(N_PASSES_OF_IDS):
-        evidence += fit.correct(cell_of[codes], len(categories))
+        evidence += fit.correct(cells, len(categories))
     return ColumnTable(Categorical(categories), evidence) if evidence.any() else None
