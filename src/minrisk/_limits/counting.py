@@ -11,7 +11,7 @@ from .._inputs.messages import show, show_all
 from .._inputs.picking import Picker
 from .._kernels.types import Array, Floats
 from .caps import Cap, Kind, usage_of, with_leeway
-from .limit import AnyLimit, ClassLimit, Parity, groups_of, place_limit, sizes_of
+from .limit import AnyLimit, ClassLimit, Parity, groups_of, place_limit, share_of, sizes_of
 
 MOST_GROUPS = 10_000
 
@@ -50,7 +50,7 @@ def caps_of(limit: AnyLimit, costs: CostTable, rows: Population) -> tuple[list[C
     # Priors weigh all the rows of one true class alike.
     row_weights = rows.weights if k is None or rows.truth is None else rows.counts
     weights = _product(every_row if k is None else rows.of_class(k), sizes, row_weights)
-    share = limit.within if isinstance(limit, Parity) else limit.share
+    share = share_of(limit)
     fraction = np.nan if isinstance(share, Mapping) else share
     kind = Kind.PARITY if isinstance(limit, Parity) else Kind.SHARE
     cap = Cap(name, fraction, actions, k, weights, float(weights.sum()), 0, sizes, kind=kind)

@@ -194,6 +194,11 @@ def class_of(limit: AnyLimit) -> Any:
     return limit.label if isinstance(limit, ClassLimit) else limit.among
 
 
+def share_of(limit: AnyLimit) -> Any:
+    """What the limit allows: a share, a dict of them by group, or a gap."""
+    return limit.within if isinstance(limit, Parity) else limit.share
+
+
 def is_ban(limit: AnyLimit) -> bool:
     """Whether it forbids its actions, and so needs no price."""
     return not isinstance(limit, Parity) and limit.share == 0

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._limits.limit import Parity
-from .._policy.frontier import Frontier, share_of
+from .._limits.limit import Parity, share_of
+from .._policy.frontier import Frontier
 from . import legends, styling
 
 if TYPE_CHECKING:

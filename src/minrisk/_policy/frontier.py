@@ -13,7 +13,7 @@ from .._inputs.arrays import read_whole_number
 from .._inputs.messages import show
 from .._kernels.types import Array, Floats
 from .._limits.caps import LimitsError
-from .._limits.limit import AnyLimit, Parity
+from .._limits.limit import AnyLimit, Parity, share_of
 from .trials import Result, Trials
 
 UNKNOWN = (np.nan, np.nan)
@@ -82,11 +82,6 @@ class Point(NamedTuple):
 def extent(value: float | Mapping[Any, float]) -> float | Span:
     """A number, or the range of those in a dict by group."""
     return Span(min(value.values()), max(value.values())) if isinstance(value, Mapping) else value
-
-
-def share_of(limit: AnyLimit) -> Any:
-    """What the limit allows: a share, a dict of them by group, or a gap."""
-    return limit.within if isinstance(limit, Parity) else limit.share
 
 
 def resized_limits(limits: tuple[AnyLimit, ...], limit: Any, shares: Any) -> list[AnyLimit]:

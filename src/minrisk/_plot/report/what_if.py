@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._kernels.types import Array
-from ..._limits.limit import AnyLimit, Parity
-from ..._policy.frontier import Frontier, extent, resized_limits, share_of, trace_frontier
+from ..._limits.limit import AnyLimit, Parity, share_of
+from ..._policy.frontier import Frontier, extent, resized_limits, trace_frontier
 from ..._policy.trials import Trials
 from ..._policy.wrong_costs import CostItem, cost_items, try_wrong_cost
 from .charts import frontier_chart

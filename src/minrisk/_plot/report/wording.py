@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._costs.expressions import Expression
-from ..._limits.limit import AnyLimit, ClassLimit, Parity, actions_of
-from ..._policy.frontier import share_of
+from ..._limits.limit import AnyLimit, ClassLimit, Parity, actions_of, share_of
 from ..._policy.policy import Policy
 from ..._policy.trials import Trials
 from ..._policy.wrong_costs import cells_of
