@@ -101,6 +101,18 @@ def test_calibration_and_the_check_see_the_whole_population():
         Policy(SOURCE, COST).fit(X.assign(score=0.45 * score), y, propensity="chance")
 
 
+@pytest.mark.parametrize("weights", ["sample_weight", "repeats"])
+def test_weights_and_propensity_name_columns_as_in_evaluate(weights):
+    X, y = applicants(2000, 0)
+    X["size"] = 1 + 3 * X["band"]
+    policy = Policy(SOURCE, COST, limits=[CAP], calibration="logistic")
+    expected = policy.fit(X, y, propensity=X["chance"], **{weights: X["size"]}).prices_
+    named = {"propensity": minrisk.col("chance"), weights: "size"}
+    assert policy.fit(X, y, **named).prices_ == expected
+    assert policy.reprice(X, y, **named).prices_ == expected
+    assert policy.fit(X, y, propensity="chance").prices_ != expected
+
+
 def test_propensities_of_one_change_nothing():
     X, y = applicants(2000, 0, let_through=1)
     policy = Policy(SOURCE, COST, limits=[CAP], calibration="logistic")

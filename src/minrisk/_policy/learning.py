@@ -20,6 +20,7 @@ from .._kernels.types import Array, Floats
 from .._limits.counting import Population
 from .._limits.limit import class_of
 from .._models.agreement import CLEAR, IF_WEIGHTED, Labelled, backwards_class, far_from_shares
+from .._rules.evaluating import column_or_values
 from .._rules.run import read_source, refused_rows, run
 from .._rules.score_source import ScoreSource
 from .._rules.sources import SourceRows
@@ -47,14 +48,16 @@ class Outcomes(NamedTuple):
 
 
 def read_outcomes(y: Any, sample_weight: Any, repeats: Any, propensity: Any, X: Picker) -> Outcomes:
+    """The weights and `propensity` may name columns of `X`, as in `evaluate`."""
+    sample_weight = column_or_values(X.X, sample_weight, "sample_weight", X.names)
+    repeats = column_or_values(X.X, repeats, "repeats", X.names)
+    propensity = column_or_values(X.X, propensity, "propensity", X.names)
     weights = read_row_weights(sample_weight, repeats, X.n_rows)
     check_has_weight(weights.total(), X.n_rows)
     if propensity is None:
         return Outcomes(None if y is None else read_target(y, weights.total(), X.n_rows), weights)
     if y is None:
         raise ValueError("propensity needs y, with None where the true class was never learned")
-    if isinstance(propensity, str):
-        propensity = X.unchecked_numbers(X.find(propensity, "propensity"))
     target, labelling = read_partial_target(
         y, propensity, weights.total(), X.n_rows, repeats=weights.repeats
     )

@@ -114,9 +114,9 @@ class Policy(Decider):
         and confidence. `sample_weight` says how much each row matters, whatever its scale, and
         `repeats` how many times it was observed.
 
-        `propensity` is the chance that each row had of getting its label, or the name of the
-        column of `X` that holds it. With it, `y` may have missing labels, and the calibration, the
-        check and the limits are corrected for them.
+        `propensity` is the chance that each row had of getting its label. With it, `y` may have
+        missing labels, and the calibration, the check and the limits are corrected for them. It
+        may be the name of a column of `X`, and so may the weights.
 
         >>> X = np.array([[0.1], [0.6], [0.7], [0.9]])
         >>> limit = minrisk.Limit("fraud", 0.25)
