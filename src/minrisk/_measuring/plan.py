@@ -22,7 +22,7 @@ from .._models.columns import cells
 from .._models.columns.family import Axis
 from .._models.columns.histogram import Histogram
 from .._reports.rule_table import cell_labels
-from .._rules.evaluating import trained_columns
+from .._rules.named_columns import trained_columns
 from .._rules.rule import Rule
 from .._rules.run import run
 from .induction import IMPOSSIBLE, solve

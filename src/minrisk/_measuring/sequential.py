@@ -22,7 +22,7 @@ from .._models.base.rule_risk import can_be_listed, possible_cells
 from .._models.base.view import ModelView, view_of
 from .._models.columns import cells
 from .._rules.decider import rule_of
-from .._rules.evaluating import trained_columns
+from .._rules.named_columns import trained_columns
 from .._rules.run import log_joint
 from .stopping import Outcomes, class_chances, is_within, solve
 from .views import plannable_view

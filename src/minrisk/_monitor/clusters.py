@@ -16,7 +16,7 @@ from .._kernels.strings import bucket_stream, bucket_strings
 from .._kernels.tallies import N_BUCKETS, bucket_numbers
 from .._kernels.types import Array
 from .._libraries import if_loaded
-from .._rules.evaluating import column_or_values
+from .._rules.named_columns import column_or_values
 
 
 def read_buckets(X: Any, clusters: Any, n_rows: int) -> Array:

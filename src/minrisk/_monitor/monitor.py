@@ -19,7 +19,7 @@ from .._inputs.messages import one_warning, show_all
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .._rules.decider import Decider, own_columns, rule_for
-from .._rules.evaluating import column_or_values
+from .._rules.named_columns import column_or_values
 from .._storage import archive
 from .._storage.registry import BY_CLASS, StoredType, register
 from .._storage.versions import FORMAT

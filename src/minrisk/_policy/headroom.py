@@ -29,8 +29,8 @@ from .._models.learned.groups import read_groups
 from .._models.learned.times import passing_times
 from .._reports.row_costs import RowCosts
 from .._rules.decider import posterior_rule_of, rule_for
-from .._rules.evaluating import column_or_values, trained_columns
 from .._rules.inputs import Inputs, PickedInputs
+from .._rules.named_columns import column_or_values, trained_columns
 from .._rules.run import read_source, refused_rows
 from .policy import Policy
 

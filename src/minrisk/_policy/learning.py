@@ -20,7 +20,7 @@ from .._kernels.types import Array, Floats
 from .._limits.counting import Population
 from .._limits.limit import class_of
 from .._models.agreement import CLEAR, IF_WEIGHTED, Labelled, backwards_class, far_from_shares
-from .._rules.evaluating import column_or_values
+from .._rules.named_columns import column_or_values
 from .._rules.run import read_source, refused_rows, run
 from .._rules.score_source import ScoreSource
 from .._rules.sources import SourceRows

@@ -16,19 +16,12 @@ from .._kernels.prediction import DECISIONS, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats
 from .._limits.caps import read_confidence
 from .estimator import Estimator
-from .evaluating import (
-    DecidedRows,
-    JudgedRule,
-    PricedLimit,
-    column_or_values,
-    decide_labelled,
-    report_on,
-    trained_columns,
-)
+from .evaluating import DecidedRows, JudgedRule, PricedLimit, decide_labelled, report_on
 from .fallback_costs import check_fallback_costs
 from .formula_source import FormulaSource
 from .imported_source import ImportedInputs
 from .inputs import Inputs
+from .named_columns import column_or_values, trained_columns
 from .predictor import Predictor, compile_rule
 from .rule import Rule
 from .run import run

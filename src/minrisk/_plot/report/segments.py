@@ -16,7 +16,7 @@ from ..._inputs.alignment import check_aligned
 from ..._inputs.messages import show
 from ..._kernels.types import Array
 from ..._policy.trials import Trials
-from ..._rules.evaluating import column_or_values
+from ..._rules.named_columns import column_or_values
 from .tables import Bar, Cell, Estimate, Table, count_cell, name_of, share_cell, table_of
 
 LEAST_ROWS = 20
