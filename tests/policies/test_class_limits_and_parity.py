@@ -2,6 +2,7 @@
 
 import itertools
 import pickle
+from functools import partial
 
 import dask.dataframe as dd
 import numpy as np
@@ -359,3 +360,12 @@ def test_arguments_are_read_at_once():
         Limit([], 0.1)
     with pytest.raises(ValueError, match="within"):
         Parity("approve", "region", 2)
+
+
+@pytest.mark.parametrize("make", [partial(Limit, "no"), partial(ClassLimit, "bad", among="ok")])
+def test_limits_compare_whatever_their_kinds_of_weight(make):
+    weights = [None, "amount", 1, col("fee"), 2 * col("amount")]
+    limits, again = ([make(0.1, weight=weight) for weight in weights] for _ in range(2))
+    assert [[a == b for a in limits] for b in again] == np.eye(5, dtype=bool).tolist()
+    assert len({*limits, *again}) == 5
+    assert make(0.1) != make(0.2)

@@ -55,6 +55,9 @@ class Limit:
             per=None if self.per is None else _read_column(self.per, "per"),
         )
 
+    def __eq__(self, other: object) -> bool:
+        return _are_equal(self, other)
+
     def __repr__(self) -> str:
         return _written(self)
 
@@ -88,6 +91,9 @@ class ClassLimit:
             among=_read_actions(self.among, "among"),
             weight=_read_weight(self.weight),
         )
+
+    def __eq__(self, other: object) -> bool:
+        return _are_equal(self, other)
 
     def __repr__(self) -> str:
         return _written(self)
@@ -169,6 +175,15 @@ def _read_column(given: Any, argument: str) -> Any:
     keys = columns_in([given])
     is_lone = len(keys) == 1 and given == col(keys[0])
     return read_key(keys[0] if is_lone else given, argument)
+
+
+def _are_equal(limit: AnyLimit, other: Any) -> bool:
+    """The kinds of weight come first, since an expression refuses to be compared with a name."""
+    if type(other) is not type(limit):
+        return False
+    if isinstance(limit.weight, Expression) != isinstance(other.weight, Expression):
+        return False
+    return vars(limit) == vars(other)
 
 
 def _written(limit: AnyLimit) -> str:
