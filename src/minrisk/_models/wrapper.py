@@ -169,12 +169,13 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         if (fitted := self._fitted) is None:
             return self._state(None)
         stored = {part: getattr(fitted, part) for part in STORED}
-        return self._state(stored | {"misfit": fitted.misfit and tuple(fitted.misfit)})
+        misfit = None if fitted.misfit is None else tuple(fitted.misfit)
+        return self._state(stored | {"misfit": misfit})
 
     def __setstate__(self, state: Mapping[str, Any]) -> None:
         if (stored := self._restore_attributes(state)) is not None:
             parts = {part: stored[part] for part in STORED}
-            parts["misfit"] = stored["misfit"] and Misfit(*stored["misfit"])
+            parts["misfit"] = None if stored["misfit"] is None else Misfit(*stored["misfit"])
             self._fitted = FittedWrapper(self._unfitted(), **parts)
 
 
