@@ -369,3 +369,13 @@ def test_limits_compare_whatever_their_kinds_of_weight(make):
     assert [[a == b for a in limits] for b in again] == np.eye(5, dtype=bool).tolist()
     assert len({*limits, *again}) == 5
     assert make(0.1) != make(0.2)
+
+
+def test_a_parity_within_0_holds_exactly_in_groups_of_one_size():
+    p = np.random.default_rng(0).beta([[2], [1]], 2, (2, 200))
+    X = pd.DataFrame({"p": p.ravel(), "region": np.repeat(["north", "south"], 200)})
+    policy = Policy(P, TWO_ACTIONS, limits=[Parity("approve", "region", 0)]).fit(X)
+    # Approve the safest rows of both groups in pairs, for as long as a pair saves anything.
+    savings = (1 - 3 * np.sort(p)).sum(axis=0)
+    approved = (policy.predict(X) == "approve").reshape(2, 200).sum(axis=1)
+    assert approved.tolist() == [np.count_nonzero(savings > 0)] * 2

@@ -58,11 +58,7 @@ def priced(
         _check_countable(limit, caps, rows, confidence)
         check_has_groups(limit, groups)
     unpriced = [
-        LimitPrices(
-            np.array([HIGHEST_PRICE * (can_bind(limit) and cap.fraction == 0) for cap in caps]),
-            groups,
-            is_ban(limit) and bool(caps) and forbids_outright(caps[0], rows.proba),
-        )
+        _before_search(limit, caps, groups, rows.proba)
         for limit, (caps, groups) in zip(fitted.limits, found, strict=True)
     ]
     fitted = replace(fitted, limit_prices=tuple(unpriced))
@@ -81,6 +77,16 @@ def priced(
         choices, free_choices = _choices(result, rows, given), _choices(fitted, rows, given)
         _check_decides(result, binding, choices, free_choices, partial(_risks, fitted, rows, given))
     return result
+
+
+def _before_search(
+    limit: AnyLimit, caps: list[Cap], groups: Array | None, proba: Floats
+) -> LimitPrices:
+    """The prices that need no search: the highest for a group's share of 0, and else none."""
+    has_shares = isinstance(limit, Limit) and can_bind(limit)  # a parity's 0 forbids nothing
+    prices = [HIGHEST_PRICE if has_shares and cap.fraction == 0 else 0.0 for cap in caps]
+    is_flat = is_ban(limit) and bool(caps) and forbids_outright(caps[0], proba)
+    return LimitPrices(np.array(prices), groups, is_flat)
 
 
 def _check_decides(
@@ -255,7 +261,8 @@ def allocated(fitted: FittedPolicy, X: Picker, counts: dict[int, int]) -> Array:
     with _naming_fixed_rows(fitted, is_refused, lambda: risks):
         choices = fill_under_limits(charged, proba, counts, caps, actions)
     free_choices = risks.argmin(axis=1)
-    for own in (caps[span] for span in spans_of(caps)):
+    for span in spans_of(caps):
+        own = caps[span]
         if not all_hold(own, usage_of(own, free_choices)):
             refuse_lone_row(own, choices, free_choices)
             refuse_fixed_group(own, free_choices, lambda: risks)
