@@ -35,8 +35,10 @@ def fill_under_limits(
     for limit in limits:
         if limit.is_plain and limit.true_class is None:
             room[limit.actions[0]] = min(room[limit.actions[0]], limit.cap)
-    exact = cheapest_assignment(risks, room) if room.sum() >= n_rows else 0
-    if isinstance(exact, int):
+    if room.sum() < n_rows:
+        raise _conflict(limits)
+    exact = cheapest_assignment(risks, room)
+    if isinstance(exact, int):  # the first row that found no place
         raise _conflict(limits)
     if _keeps(limits, exact):
         return exact

@@ -120,9 +120,8 @@ def _check_room(limits: list[Cap], risks: Floats) -> None:
     for k in {limit.true_class for limit in limits}:
         groups.append([limit for limit in limits if limit.true_class == k])
     for group in groups:
-        n_limited = is_allowed[list({limit.actions[0] for limit in group})].sum(
-            axis=0, dtype=np.int32
-        )
+        actions = list({limit.actions[0] for limit in group})
+        n_limited = is_allowed[actions].sum(axis=0, dtype=np.int32)
         stuck = float((group[0].weights * (n_limited == n_allowed)).sum())
         places = sum(limit.cap for limit in group)
         if stuck > places:
@@ -150,7 +149,7 @@ def _bands_fit(limits: list[Cap], proba: Floats, n_actions: int) -> bool:
         )
 
     reach = [0]
-    for chosen in range(1, 2**n_actions):
-        members = [a for a in range(n_actions) if chosen >> a & 1]
-        reach.append(max(end_of_band(reach[chosen ^ 1 << a], a) for a in members))
+    for chosen in range(1, 2**n_actions):  # each bit stands for an action
+        members = [a for a in range(n_actions) if chosen & (1 << a)]
+        reach.append(max(end_of_band(reach[chosen - (1 << a)], a) for a in members))
     return reach[-1] == len(levels)

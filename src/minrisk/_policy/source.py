@@ -45,7 +45,7 @@ def find_source(
     keys = None if features is None else [read_key(key, "features") for key in features]
     source = source_of(given, "source")
     schema = source.schema if isinstance(source, FormulaSource) else None
-    trained = (schema and schema.names) or trained_names(given)
+    trained = schema.names if schema is not None and schema.names else trained_names(given)
     if trained is None and keys is None:
         trained = _policy_columns(given)
     try:
