@@ -42,8 +42,10 @@ jobs:
       fail-fast: false
       matrix:
         # aarch64.py and windows.py only emulate what the first job has for real.
+        # browser.py needs Debian's Chromium, which Ubuntu has only as a snap.
         script:
           - lint
+          - manual
           - workflows
           - engines
           - benchmarks
