@@ -198,7 +198,7 @@ def test_a_tie_goes_to_the_first_action(engine):
     counts, rows = [[1, 3], [1, 3], [2, 2]], pa.table({"x0": [1.0]})
     model = HistogramBayes.from_counts(counts, bins=[1], classes=["c", "b", "a"])
     assert engine.answers(model, rows)[0] == model.predict([[1.0]]).tolist()
-    twins = Cost([[0.7, 0.1, 0.1]] * 3, actions=["x", "z", "y"])
+    twins = Cost([[0.7, 0.1, 0.1]] * 3, classes=["c", "b", "a"], actions=["x", "z", "y"])
     assert engine.answers(model.replace(cost=twins), rows)[0] == ["z"]
 
 

@@ -40,6 +40,9 @@ class TreeModel(Decider):
     def _stated_priors(self):
         return None
 
+    def _positive_class(self):
+        return None
+
 
 def answers(engine, term, X):
     rows = pa.table({f"x{j}": column for j, column in enumerate(X.T)})

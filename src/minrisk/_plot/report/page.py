@@ -15,6 +15,7 @@ from ..._evaluation.report import Report, describe_misfit
 from ..._inputs.frames import take_rows
 from ..._inputs.messages import collecting, one_warning
 from ..._kernels.types import Array
+from ..._libraries import IMPORT_LOCK
 from ..._policy.policy import fit_of
 from ..._policy.trials import Trials
 from ..._policy.wrong_costs import CostItem
@@ -169,7 +170,8 @@ def _varied(
 
 
 def _versions(policy: Decider) -> dict[str, str]:
-    import scipy
+    with IMPORT_LOCK:
+        import scipy
 
     own = {"minrisk": __version__, "Python": platform.python_version()}
     return own | {"NumPy": np.__version__, "SciPy": scipy.__version__} | libraries_behind(policy)
