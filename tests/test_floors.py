@@ -47,6 +47,13 @@ def test_matplotlib_draws_every_plot():
     assert np.all([ax.has_data() for ax in axes])
 
 
+def test_jinja_and_matplotlib_write_the_report_page(tmp_path):
+    limits = [minrisk.Limit(2, 0.2)]
+    policy = minrisk.Policy(minrisk.LDA().fit(X, Y), limits=limits).fit(X, Y)
+    minrisk.plot.write_report(tmp_path / "page.html", policy, X, Y)
+    assert "data:image/svg+xml" in (tmp_path / "page.html").read_text("utf-8")
+
+
 def test_sqlglot_and_onnx_export():
     frame = pd.DataFrame({"x": X[:, 2], "w": np.where(X[:, 0] < 5, "it's", "long")})
     model = minrisk.NaiveBayes().fit(frame, Y)
