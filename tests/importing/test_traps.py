@@ -11,6 +11,7 @@ import pyarrow as pa
 import pytest
 from boosters import catboost, frame, lightgbm, numbers, xgboost, xgboost_with_categories
 from numpy.testing import assert_allclose, assert_array_equal
+from packaging.version import Version
 from scipy import sparse
 from sklearn.ensemble import (
     ExtraTreesClassifier,
@@ -422,8 +423,12 @@ def test_categories_that_cannot_be_reproduced_are_named():
     with pytest.raises(ValueError, match="categorical columns"):
         import_model(catboost(cat_features=["plan"]).fit(X.drop(columns="city"), y))
     X["city"] = X.city.cat.rename_categories({"york": "köln"})
-    with pytest.raises(ValueError, match="not ASCII"):
-        import_model(xgboost_with_categories().fit(X, y))
+    model = xgboost_with_categories().fit(X, y)
+    if Version(pytest.importorskip("xgboost").__version__) >= Version("3.5"):
+        assert_allclose(import_model(model).predict_proba(X), model.predict_proba(X), atol=1e-5)
+    else:
+        with pytest.raises(ValueError, match="not ASCII"):
+            import_model(model)
 
 
 def test_a_model_that_predicts_otherwise_than_its_trees_say_is_refused():

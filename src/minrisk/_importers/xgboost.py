@@ -190,16 +190,21 @@ def _code_ranges(codes: Array) -> Floats:
 
 
 def _read_categories(forest: dict[str, Any]) -> dict[int, Categories]:
-    """By column, the categories of the frame of training. Text is stored as bytes with offsets."""
+    """By column, the categories of the frame of training."""
     categories = {}
     for j, stored in enumerate(forest.get("cats", {}).get("enc", [])):
-        values = stored["values"]
-        if "offsets" in stored:
-            # From pandas, XGBoost counts characters as bytes, and so cuts such text wrongly.
-            if not all(0 <= byte < 128 for byte in values):
-                raise unsupported("categories that are not ASCII text, which XGBoost garbles")
-            text = bytes(values).decode()
-            values = [text[start:stop] for start, stop in itertools.pairwise(stored["offsets"])]
+        values = _read_texts(stored) if "offsets" in stored else stored["values"]
         if values:
             categories[j] = read_categories(values)
     return categories
+
+
+def _read_texts(stored: dict[str, Any]) -> list[str]:
+    """Text categories, which are stored as bytes with offsets."""
+    if "utf8_bytes" in stored:
+        text = bytes(stored["utf8_bytes"])
+    elif all(0 <= byte < 128 for byte in stored["values"]):
+        text = bytes(stored["values"])
+    else:  # these versions count characters as bytes, and so cut such text wrongly
+        raise unsupported("categories that are not ASCII text, which XGBoost garbles before 3.5")
+    return [text[start:stop].decode() for start, stop in itertools.pairwise(stored["offsets"])]
