@@ -17,7 +17,7 @@ from .tallies import largest_of_others, ratio
 LEAST_SKEW = 1e-3  # below this, the gamma curve is as good as normal
 
 
-class Sums(NamedTuple):
+class CorrectedSums(NamedTuple):
     """Tables of groups by outcomes."""
 
     powers: Floats  # the sums of the terms, their squares and their cubes, along a first axis
@@ -62,10 +62,10 @@ def corrected_rates(
 
     rise, fall = (each.reshape(shape) for each in _surprises(sample, k, importance, cells, n_cells))
     own = sample.memberships[:, k]
-    fewest = most = estimate = Sums(powers_of(own), rise, fall)
+    fewest = most = estimate = CorrectedSums(powers_of(own), rise, fall)
     if sample.is_unverified.any():
-        fewest = Sums(powers_of(np.where(sample.is_unverified, 0, own)), rise, fall)
-        most = Sums(powers_of(np.where(sample.is_unverified, 1, own)), rise, fall)
+        fewest = CorrectedSums(powers_of(np.where(sample.is_unverified, 0, own)), rise, fall)
+        most = CorrectedSums(powers_of(np.where(sample.is_unverified, 1, own)), rise, fall)
     tail, totals = (1 - confidence) / 2, estimate.total().sum(axis=1, keepdims=True)
     rates = estimate.total() / np.where(totals > 0, totals, np.nan)
     low = _least_share(fewest, most.others(), tail)
@@ -107,7 +107,7 @@ def _upper_end(powers: Floats, further: Floats, tail: float) -> Floats:
     return np.asarray(powers[0] + further + deviation * distance / np.sqrt(shape))
 
 
-def _least_share(hits: Sums, misses: Sums, tail: float) -> Floats:
+def _least_share(hits: CorrectedSums, misses: CorrectedSums, tail: float) -> Floats:
     """The low end for hits / (hits + misses)."""
     low, high = hits.low(tail), misses.high(tail)
     product, near = hits.total() * misses.total(), low * (2 * hits.total() - low)

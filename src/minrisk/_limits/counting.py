@@ -88,6 +88,13 @@ def _shares_by_group(share: float | Mapping[Any, float], groups: Array) -> list[
     return list(shares[:-1].tolist())
 
 
+def group_key(group: Any) -> Any:
+    """What a group is known by, whether it comes as an integer, a float32 or a float64."""
+    if not isinstance(group, float):
+        return group
+    return int(group) if group.is_integer() else float(str(np.float32(group)))
+
+
 def _places_of(keys: list[Any], groups: Array) -> Array:
     """Of each key among the groups, or -1. A fraction is one group in float32 and float64."""
     if groups.dtype.kind == "f" and all(isinstance(key, int | float) for key in keys):

@@ -24,7 +24,7 @@ from .._models.columns import cells
 from .._rules.decider import rule_of
 from .._rules.named_columns import trained_columns
 from .._rules.run import log_joint
-from .stopping import Outcomes, class_chances, is_within, solve
+from .stopping import Observations, class_chances, is_within, solve
 from .views import plannable_view
 
 DRAWS, DRAWN_CELLS = 400_000, 2**22  # rows in all, and cells at a time
@@ -157,7 +157,7 @@ def _log_ratios(fitted: FittedModel, table: Table) -> Floats:
         return np.asarray(logs[:, 1] - logs[:, 0])
 
 
-def _outcomes(fitted: FittedModel) -> Outcomes:
+def _outcomes(fitted: FittedModel) -> Observations:
     """A table's cells, or else seeded draws that stand for the model's distributions."""
     if can_be_listed(fitted):
         chances = np.vstack([part for _, part in possible_cells(fitted, np.ones(2))]).T
@@ -166,7 +166,7 @@ def _outcomes(fitted: FittedModel) -> Outcomes:
         chances = class_chances(_drawn_log_ratios(fitted)).T
         chances /= chances.sum(axis=1, keepdims=True)
     with np.errstate(divide="ignore"):
-        return Outcomes(chances, np.log(chances[1]) - np.log(chances[0]))
+        return Observations(chances, np.log(chances[1]) - np.log(chances[0]))
 
 
 def _drawn_log_ratios(fitted: FittedModel) -> Floats:

@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-3  # a grid may overstate an observation's information by this s
 ROUNDING = 1e-12
 
 
-class Outcomes(NamedTuple):
+class Observations(NamedTuple):
     """All that one observation may show."""
 
     chances: Floats  # P(outcome | class), as (2, outcomes)
@@ -28,7 +28,7 @@ class Stopping(NamedTuple):
     risk: float
 
 
-def solve(outcomes: Outcomes, matrix: Floats, price: float, prior_log_odds: float) -> Stopping:
+def solve(outcomes: Observations, matrix: Floats, price: float, prior_log_odds: float) -> Stopping:
     """The best rule for stopping, under a finite cost `matrix` and a `price` above 0."""
     # What even a rule that knew the class would pay has no bearing on when to stop.
     regrets = matrix - matrix.min(axis=1, keepdims=True)
@@ -74,7 +74,7 @@ def is_within(log_odds: Floats, ranges: list[tuple[float, float]]) -> Array:
 
 
 def _one_observation(
-    outcomes: Outcomes, grid: Floats, regrets: Floats, price: float
+    outcomes: Observations, grid: Floats, regrets: Floats, price: float
 ) -> tuple[Floats, Floats]:
     """The chance of moving from each point to each other, and what else the observation costs.
 
@@ -94,7 +94,7 @@ def _one_observation(
     return moves, leaving + price * (overstated if overstated > 1 + NEGLIGIBLE else 1)
 
 
-def _shifts(outcomes: Outcomes, spacing: float, n: int) -> Outcomes:
+def _shifts(outcomes: Observations, spacing: float, n: int) -> Observations:
     """The outcomes as moves of −n to n + 1 points along the grid.
 
     Each is split between its two neighbours, so that both classes keep their total chance.
@@ -108,10 +108,10 @@ def _shifts(outcomes: Outcomes, spacing: float, n: int) -> Outcomes:
         np.bincount(places, whole - upper, 2 * n + 2) + np.bincount(places + 1, upper, 2 * n + 2)
         for whole, upper in zip(outcomes.chances, upper_parts, strict=True)
     ]
-    return Outcomes(np.maximum(chances, 0), np.arange(-n, n + 2, dtype=np.float64) * spacing)
+    return Observations(np.maximum(chances, 0), np.arange(-n, n + 2, dtype=np.float64) * spacing)
 
 
-def _information(outcomes: Outcomes) -> float:
+def _information(outcomes: Observations) -> float:
     """How far the outcomes tell the classes apart: twice the squared Hellinger distance."""
     return float((np.diff(np.sqrt(outcomes.chances), axis=0) ** 2).sum())
 

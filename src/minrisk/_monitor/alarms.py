@@ -15,7 +15,14 @@ from .._kernels.types import Array, Floats
 from .._limits.limit import AnyLimit, Parity
 from .baseline import Baseline
 from .batches import allowed_shares, kinds_in, needs_labels
-from .evidence import Runs, evidence, least_share, reference_allowance, runs_of, share_evidence
+from .evidence import (
+    PeriodRuns,
+    evidence,
+    least_share,
+    reference_allowance,
+    runs_of,
+    share_evidence,
+)
 from .periods import Period
 from .sums import Figures, Moments, Sums, all_groups
 
@@ -69,7 +76,7 @@ def _when(first: Period, last: Period) -> str:
     return f"In {start}" if first is last else f"From {start} to {last.text}"
 
 
-def first_crossings(margins: Iterable[tuple[Runs, Floats]]) -> list[Crossing]:
+def first_crossings(margins: Iterable[tuple[PeriodRuns, Floats]]) -> list[Crossing]:
     """For each check, the earliest run whose margin is above 0, and of several the clearest.
 
     Margins are (periods, checks).
@@ -86,7 +93,7 @@ def first_crossings(margins: Iterable[tuple[Runs, Floats]]) -> list[Crossing]:
     return [found[check][1] for check in sorted(found)]
 
 
-def _crossings(sums: list[Sums], margin: Callable[[Runs], Floats]) -> list[Crossing]:
+def _crossings(sums: list[Sums], margin: Callable[[PeriodRuns], Floats]) -> list[Crossing]:
     return first_crossings((runs, margin(runs)) for runs in runs_of(sums))
 
 
@@ -115,7 +122,7 @@ class Checks:
         return sorted(findings, key=lambda found: found.period.key)
 
     def _cost(self, stream: Stream) -> Iterator[Finding]:
-        def margin(runs: Runs) -> Floats:
+        def margin(runs: PeriodRuns) -> Floats:
             level = self.tolerance * np.sign(runs.rows.bottom)  # a promise may be a profit
             return evidence(runs, level) - runs.needed(self.chance * FOR_COST)
 
@@ -149,7 +156,7 @@ class Checks:
         groups, chance = all_groups(sums), self._chance_for_each_group(sums)
         levels = allowed_shares(limit, groups) * (1 + self.tolerance)
 
-        def margin(runs: Runs) -> Floats:
+        def margin(runs: PeriodRuns) -> Floats:
             return share_evidence(runs, levels) - runs.needed(chance)
 
         for crossing in _crossings(sums, margin):
@@ -220,7 +227,7 @@ class Checks:
         levels = highest + self.tolerance * np.abs(highest - zero)
         allowance = partial(reference_allowance, n_reference=self.baseline.n_rows, chance=unlucky)
 
-        def margin(runs: Runs) -> Floats:
+        def margin(runs: PeriodRuns) -> Floats:
             return share_evidence(runs, levels, allowance(runs)) - runs.needed(chance)
 
         return _crossings(sums, margin)

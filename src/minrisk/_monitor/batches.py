@@ -16,8 +16,17 @@ from .._kernels import prediction
 from .._kernels.tallies import N_BUCKETS, add_rows
 from .._kernels.threads import reduce_rows
 from .._kernels.types import Array, Floats
-from .._limits.counting import MOST_GROUPS
-from .._limits.limit import AnyLimit, ClassLimit, Parity, class_of, groups_of, place_limit, sizes_of
+from .._limits.counting import MOST_GROUPS, group_key
+from .._limits.limit import (
+    AnyLimit,
+    ClassLimit,
+    Parity,
+    class_of,
+    groups_of,
+    place_limit,
+    share_of,
+    sizes_of,
+)
 from .._policy.policy import Policy
 from .._rules.decider import Decider, own_columns
 from .._rules.run import decide_with_promises, read_source, run
@@ -66,7 +75,7 @@ class Decided(NamedTuple):
         )
 
 
-class Tally(NamedTuple):
+class RowTotals(NamedTuple):
     """What `add_rows` keeps. A height is how far a capped promise lies above the low cap."""
 
     counts: Array  # (actions, buckets)
@@ -74,15 +83,15 @@ class Tally(NamedTuple):
     overall: Floats  # the sums of the promises and of the squared heights
 
 
-class Outcomes(NamedTuple):
+class ResolvedRows(NamedTuple):
     """The probabilities and the true classes of some rows. `truth` is 0 where there is no label."""
 
     proba: Floats
     truth: Array
     labelling: Labelling
 
-    def take(self, rows: Rows) -> Outcomes:
-        return Outcomes(self.proba[rows], self.truth[rows], self.labelling.take(rows))
+    def take(self, rows: Rows) -> ResolvedRows:
+        return ResolvedRows(self.proba[rows], self.truth[rows], self.labelling.take(rows))
 
 
 class RowKinds(NamedTuple):
@@ -136,28 +145,21 @@ def _read_limit(limit: AnyLimit, costs: CostTable, X: Picker) -> LimitRows:
         raise ValueError(f"{limit!r} has {len(levels):,} groups, where the most is {MOST_GROUPS:,}")
     groups = tuple(levels.tolist())
     if levels.dtype.kind == "f":
-        keys, places = np.unique([_group_key(group) for group in groups], return_inverse=True)
-        codes, groups = np.append(places, -1).take(codes), tuple(map(_group_key, keys.tolist()))
+        keys, places = np.unique([group_key(group) for group in groups], return_inverse=True)
+        codes, groups = np.append(places, -1).take(codes), tuple(map(group_key, keys.tolist()))
     return LimitRows(limit, is_counted, true_class, sizes_of(limit, X), codes, groups)
-
-
-def _group_key(group: Any) -> Any:
-    """A group is the same whether it comes as an integer, a float32 or a float64."""
-    if not isinstance(group, float):
-        return group
-    return int(group) if group.is_integer() else float(str(np.float32(group)))
 
 
 def allowed_shares(limit: AnyLimit, groups: tuple[Any, ...]) -> Floats:
     """What the limit allows in each group, which is everything in one that it does not list."""
-    share = limit.within if isinstance(limit, Parity) else limit.share
+    share = share_of(limit)
     if not isinstance(share, Mapping):
         return np.full(len(groups), share)
-    listed = {_group_key(group): value for group, value in share.items()}
+    listed = {group_key(group): value for group, value in share.items()}
     return np.array([listed.get(group, 1.0) for group in groups])
 
 
-def read_outcomes(y: Any, propensity: Any, proba: Floats, rows: Decided) -> Outcomes:
+def read_outcomes(y: Any, propensity: Any, proba: Floats, rows: Decided) -> ResolvedRows:
     n_rows = len(proba)
     if propensity is None:
         target = read_target(y, None, n_rows)
@@ -165,10 +167,10 @@ def read_outcomes(y: Any, propensity: Any, proba: Floats, rows: Decided) -> Outc
     else:
         labelling = read_labelling(y, propensity, None, n_rows, clusters=rows.buckets)
         if not labelling.is_seen.any():  # in a small batch, which must count like any other
-            return Outcomes(proba, np.zeros(n_rows, np.intp), labelling)
+            return ResolvedRows(proba, np.zeros(n_rows, np.intp), labelling)
         target = read_target(y, labelling.factors(), n_rows)
     places = positions_of(target.classes.tolist(), rows.costs.classes.tolist(), "y", "classes")
-    return Outcomes(proba, renumber(target.codes, places), labelling)
+    return ResolvedRows(proba, renumber(target.codes, places), labelling)
 
 
 def recorded_figures(rows: Decided, caps: tuple[float, float]) -> Figures:
@@ -199,15 +201,15 @@ def recorded_figures(rows: Decided, caps: tuple[float, float]) -> Figures:
     return figures
 
 
-def _tally(rows: Decided, caps: tuple[float, float]) -> Tally:
+def _tally(rows: Decided, caps: tuple[float, float]) -> RowTotals:
     shape = len(rows.costs.actions), 1 if rows.buckets is None else N_BUCKETS
 
-    def empty() -> Tally:
-        return Tally(np.zeros(shape, np.int64), np.zeros((2, shape[1])), np.zeros(2))
+    def empty() -> RowTotals:
+        return RowTotals(np.zeros(shape, np.int64), np.zeros((2, shape[1])), np.zeros(2))
 
     task = partial(add_rows, rows.choices, rows.promises, rows.buckets, *caps)
     parts, _ = reduce_rows(task, empty, shape[0] * shape[1], len(rows.choices), TALLY_EFFORT)
-    return parts[0] if len(parts) == 1 else Tally._make(map(sum, zip(*parts, strict=True)))
+    return parts[0] if len(parts) == 1 else RowTotals._make(map(sum, zip(*parts, strict=True)))
 
 
 def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
@@ -219,7 +221,7 @@ def _count(codes: Array, n_codes: int, buckets: Array | None) -> Array:
 
 
 def _capped_promises(
-    tally: Tally, caps: tuple[float, float], bucket_sizes: Array, has_buckets: bool
+    tally: RowTotals, caps: tuple[float, float], bucket_sizes: Array, has_buckets: bool
 ) -> Sums:
     """The promises as shares of the way from the low cap to the high one."""
     (uncapped, squares), width = tally.overall.tolist(), caps[1] - caps[0]
@@ -238,7 +240,7 @@ def _capped_promises(
     return Sums(WHOLE, np.array(moments)[:, None], buckets[:, None] if has_buckets else None)
 
 
-def resolved_figures(rows: Decided, outcomes: Outcomes, tolerance: float) -> Figures:
+def resolved_figures(rows: Decided, outcomes: ResolvedRows, tolerance: float) -> Figures:
     """The figures that need labels."""
     labelling, has_promise = outcomes.labelling, ~np.isnan(rows.promises)
     paid = rows.costs.incurred(outcomes.truth, rows.choices)
@@ -276,7 +278,9 @@ def _odds_of_no_label(labelling: Labelling) -> Floats:
     return np.asarray(1 / np.where(labelling.propensity > 0, labelling.propensity, 1) - 1)
 
 
-def _excess_terms(rows: Decided, outcomes: Outcomes, realised: Floats, tolerance: float) -> Terms:
+def _excess_terms(
+    rows: Decided, outcomes: ResolvedRows, realised: Floats, tolerance: float
+) -> Terms:
     """The realised cost less the promised one, over the promised one."""
     promises, labelling = rows.promises, outcomes.labelling
     slack = tolerance * np.abs(promises)
@@ -293,7 +297,9 @@ def _excess_terms(rows: Decided, outcomes: Outcomes, realised: Floats, tolerance
     return Terms(least, promises, downside, shown_top=excess)
 
 
-def _limit_terms(watched: LimitRows, is_hit: Array, outcomes: Outcomes, tolerance: float) -> Terms:
+def _limit_terms(
+    watched: LimitRows, is_hit: Array, outcomes: ResolvedRows, tolerance: float
+) -> Terms:
     """The terms of a limit that counts one true class. `is_hit` marks the rows with its action."""
     limit, labelling = watched.limit, outcomes.labelling
     sizes = np.ones(len(is_hit)) if watched.sizes is None else watched.sizes.astype(np.float64)

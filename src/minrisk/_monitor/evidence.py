@@ -44,7 +44,7 @@ class Clustered(NamedTuple):
         return cls(squares, products, bottom_squares, count)
 
 
-class Runs(NamedTuple):
+class PeriodRuns(NamedTuple):
     """For each period, the sums of the run of periods from `starts` to it: (periods, groups)."""
 
     starts: Array
@@ -57,7 +57,7 @@ class Runs(NamedTuple):
         return np.asarray(np.log(N_STAKES / (chance * shares[:, None])) / NEAREST_STAKE)
 
 
-def runs_of(periods: Sequence[Sums]) -> Iterator[Runs]:
+def runs_of(periods: Sequence[Sums]) -> Iterator[PeriodRuns]:
     """The runs of 1, 2, 3, 4, 6, 8, 12 and so on periods, until they reach back to the first.
 
     Longer runs are sums of shorter ones. Differences of running totals would lose their digits
@@ -69,9 +69,9 @@ def runs_of(periods: Sequence[Sums]) -> Iterator[Runs]:
     if aligned[0].buckets is not None:
         parts.append(np.stack([np.asarray(sums.buckets) for sums in aligned], axis=1))
 
-    def as_runs(parts: list[Floats], length: int) -> Runs:
+    def as_runs(parts: list[Floats], length: int) -> PeriodRuns:
         clusters = Clustered.of(parts[1]) if len(parts) > 1 else None
-        return Runs(np.maximum(ends - length + 1, 0), Moments(*parts[0]), clusters)
+        return PeriodRuns(np.maximum(ends - length + 1, 0), Moments(*parts[0]), clusters)
 
     length = 1
     yield as_runs(parts, length)
@@ -97,7 +97,7 @@ def _squares(sums: Moments | Clustered, level: Any) -> Floats:
     return np.asarray(np.maximum(squares, 0))
 
 
-def evidence(runs: Runs, level: Any, downside: Any = 0, allowance: Any = 0) -> Floats:
+def evidence(runs: PeriodRuns, level: Any, downside: Any = 0, allowance: Any = 0) -> Floats:
     """The evidence that each run's ratio is above `level`.
 
     With clusters it is the lesser of that from the rows, which sees rare events, and that from the
@@ -123,14 +123,14 @@ def _cluster_evidence(clusters: Clustered, level: Any, excess: Floats) -> Floats
     return np.asarray(clusters.n_filled * each)
 
 
-def share_evidence(runs: Runs, level: Any, allowance: Any = 0) -> Floats:
+def share_evidence(runs: PeriodRuns, level: Any, allowance: Any = 0) -> Floats:
     """The same for a share, whose W is greatest if every row counts in full or not at all."""
     level = np.clip(level, 0, 1)
     downside = level**2 * (1 - level) * runs.rows.bottom_squares
     return np.where(level < 1, evidence(runs, level, downside, allowance), 0)
 
 
-def least_share(runs: Runs, needed: Any) -> Floats:
+def least_share(runs: PeriodRuns, needed: Any) -> Floats:
     """The highest level for which there is the evidence `needed` that the share is above it."""
     high = ratio(runs.rows.top, runs.rows.bottom).clip(0, 1)
     low = np.zeros(high.shape)
@@ -141,7 +141,7 @@ def least_share(runs: Runs, needed: Any) -> Floats:
     return low
 
 
-def reference_allowance(runs: Runs, n_reference: float, chance: float) -> Floats | float:
+def reference_allowance(runs: PeriodRuns, n_reference: float, chance: float) -> Floats | float:
     """What the reference's error may add to S, if it has clusters that differ as these do."""
     if runs.clusters is None:
         return 0.0

@@ -77,7 +77,7 @@ class Headroom(Printable):
         ]
 
 
-class Decided(NamedTuple):
+class PricedDecisions(NamedTuple):
     """A rule's decisions, and what each row cost with the prices of the limits added."""
 
     decisions: Array
@@ -257,7 +257,7 @@ def _folds(groups: Array, truth: Array, rng: np.random.Generator) -> Array:
     return np.asarray(np.argsort(order)[groups] % N_FOLDS)
 
 
-def _decided_as(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decided:
+def _decided_as(policy: Policy, X: Any, proba: Floats, truth: Array) -> PricedDecisions:
     """Decide by these probabilities, with prices that keep the policy's limits on these rows.
 
     Both rules are priced anew, so that neither gains by using more of a limit than the other. A
@@ -289,4 +289,4 @@ def _decided_as(policy: Policy, X: Any, proba: Floats, truth: Array) -> Decided:
     decisions, every_row = twin.predict(table), np.arange(len(truth))
     taken = place_actions(decisions, fitted.costs, len(truth))
     matrices = RowCosts(rule_for(twin, table), table, len(truth)).matrices(every_row)
-    return Decided(decisions, matrices[every_row, truth, taken])
+    return PricedDecisions(decisions, matrices[every_row, truth, taken])

@@ -39,7 +39,7 @@ from .scores import check_are_logits, standardised
 from .source import priors_of
 
 
-class Outcomes(NamedTuple):
+class GivenLabels(NamedTuple):
     """The labels and weights that a fit was given. With `labelling`, labels may be missing."""
 
     target: Target | None
@@ -47,7 +47,9 @@ class Outcomes(NamedTuple):
     labelling: Labelling | None = None
 
 
-def read_outcomes(y: Any, sample_weight: Any, repeats: Any, propensity: Any, X: Picker) -> Outcomes:
+def read_outcomes(
+    y: Any, sample_weight: Any, repeats: Any, propensity: Any, X: Picker
+) -> GivenLabels:
     """The weights and `propensity` may name columns of `X`, as in `evaluate`."""
     sample_weight = column_or_values(X.X, sample_weight, "sample_weight", X.names)
     repeats = column_or_values(X.X, repeats, "repeats", X.names)
@@ -55,13 +57,15 @@ def read_outcomes(y: Any, sample_weight: Any, repeats: Any, propensity: Any, X: 
     weights = read_row_weights(sample_weight, repeats, X.n_rows)
     check_has_weight(weights.total(), X.n_rows)
     if propensity is None:
-        return Outcomes(None if y is None else read_target(y, weights.total(), X.n_rows), weights)
+        return GivenLabels(
+            None if y is None else read_target(y, weights.total(), X.n_rows), weights
+        )
     if y is None:
         raise ValueError("propensity needs y, with None where the true class was never learned")
     target, labelling = read_partial_target(
         y, propensity, weights.total(), X.n_rows, repeats=weights.repeats
     )
-    return Outcomes(target, weights, labelling)
+    return GivenLabels(target, weights, labelling)
 
 
 class FitRows(NamedTuple):
@@ -114,7 +118,7 @@ class FitRows(NamedTuple):
 
 
 def learn(
-    bare: FittedPolicy, params: dict[str, Any], X: Picker, outcomes: Outcomes
+    bare: FittedPolicy, params: dict[str, Any], X: Picker, outcomes: GivenLabels
 ) -> FittedPolicy:
     """The policy with its calibration and its prices, as these rows give them."""
     rows = _fit_rows(bare, X, outcomes)
@@ -158,7 +162,7 @@ def learn(
 
 
 def repriced(
-    fitted: FittedPolicy, confidence: float | None, X: Picker, outcomes: Outcomes
+    fitted: FittedPolicy, confidence: float | None, X: Picker, outcomes: GivenLabels
 ) -> FittedPolicy:
     """A policy that is calibrated already, with prices for these rows.
 
@@ -178,7 +182,7 @@ def _counts_classes(fitted: FittedPolicy) -> bool:
     return any(class_of(limit) is not None for limit in fitted.limits)
 
 
-def _fit_rows(fitted: FittedPolicy, X: Picker, outcomes: Outcomes) -> FitRows:
+def _fit_rows(fitted: FittedPolicy, X: Picker, outcomes: GivenLabels) -> FitRows:
     target, weights, labelling = outcomes
     read = read_source(fitted.unpriced, X)
     given, truth = run(fitted.unpriced, X, prediction.PROBA, given=read), None

@@ -22,7 +22,7 @@ from .._rules.evaluating import report_on
 from .._rules.run import run
 from .._rules.sources import CachedSource
 from .fitted import FittedPolicy
-from .learning import Outcomes, repriced
+from .learning import GivenLabels, repriced
 from .parameters import with_new_terms
 
 
@@ -93,7 +93,7 @@ class Trials:
         params, bare = with_new_terms(self.fit.fitted, self.fit.params | terms, self.X)
         bare = replace(bare, source=self._scored, calibration=None)
         observed = self._decided.observed
-        outcomes = Outcomes(observed.target, observed.weights, observed.labelling)
+        outcomes = GivenLabels(observed.target, observed.weights, observed.labelling)
         fitted = repriced(bare, params["confidence"], self.X, outcomes)
         return Variant(fitted, run(fitted.priced, self.X, DECISIONS, positions=True))
 

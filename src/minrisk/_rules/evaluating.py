@@ -23,7 +23,7 @@ from .._inputs.labels import positions_of
 from .._inputs.picking import Picker
 from .._kernels.prediction import DECISIONS, PROBA
 from .._kernels.types import Array, Floats
-from .._limits.counting import Population, caps_of
+from .._limits.counting import Population, caps_of, group_key
 from .._limits.limit import AnyLimit, groups_of, place_limit, sizes_of
 from .fallback_costs import check_fallback_costs
 from .rule import Rule
@@ -154,7 +154,7 @@ def _counted(priced: PricedLimit, costs: CostTable, X: Picker, proba: Floats) ->
     caps, groups = caps_of(limit, costs, Population(X, proba, None, None, None))
     labels = [None] if groups is None else groups.tolist()
     prices = priced.price if isinstance(priced.price, Mapping) else {None: priced.price}
-    by_key = {_group_key(group): price for group, price in prices.items()}
+    by_key = {group_key(group): price for group, price in prices.items()}
     actions, true_class = place_limit(limit, costs)
     return CountedLimit(
         limit=limit,
@@ -164,15 +164,10 @@ def _counted(priced: PricedLimit, costs: CostTable, X: Picker, proba: Floats) ->
         codes=None if groups is None else groups_of(X, X.find(limit.per))[0],
         groups=labels,
         allowed=[cap.fraction for cap in caps],
-        prices=[prices.get(group, by_key.get(_group_key(group))) for group in labels],
+        prices=[prices.get(group, by_key.get(group_key(group))) for group in labels],
         fitted_prices=prices,
         is_flat=priced.is_flat,
     )
-
-
-def _group_key(group: Any) -> Any:
-    """A fraction is one group in float32 and float64."""
-    return float(np.float32(group)) if isinstance(group, float) and abs(group) < 2**24 else group
 
 
 def _regret(decided: DecidedRows, X: Picker) -> float | None:
