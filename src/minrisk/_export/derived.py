@@ -26,8 +26,16 @@ class Derived(NamedTuple):
 def derived_columns(rule: Rule, program: Program) -> dict[int, Derived]:
     """By the number that the rule's charges have for each."""
     columns: dict[int, Derived] = {}
-    for j, operation in enumerate(rule.operations, len(rule.charge_keys)):
-        if operation.name == "constant":
+    operations = dict(enumerate(rule.operations, len(rule.charge_keys)))
+    links = _inner_links(rule, operations)
+    conditions: dict[int, list[int]] = {}  # that each "and" or "or" joins
+    for j, operation in operations.items():
+        if operation.name in ("and", "or"):
+            parts = (conditions[k] if k in links else [k] for k in operation.operands)
+            conditions[j] = list(dict.fromkeys(k for part in parts for k in part))
+            if j not in links:
+                columns[j] = _joined(program, operation.name, [columns[k] for k in conditions[j]])
+        elif operation.name == "constant":
             assert operation.values is not None
             is_infinite = bool(np.isinf(operation.values[0]))
             columns[j] = Derived(program.constant(operation.values), (), is_infinite)
@@ -41,6 +49,31 @@ def derived_columns(rule: Rule, program: Program) -> dict[int, Derived]:
             operands = [columns[operand] for operand in operation.operands]
             columns[j] = _computed(program, operation.name, operands)
     return columns
+
+
+def _inner_links(rule: Rule, operations: dict[int, Operation]) -> set[int]:
+    """The columns that only operations of their own kind read, as `a | b` in `a | b | c`.
+
+    Such a chain is written as one operation, since Spark cannot nest a subquery for each link.
+    """
+    needed = {j for charge in rule.charges for part in charge.products for j in part.columns}
+    for operation in operations.values():
+        operands = () if operation.name in ("read", "lookup") else operation.operands
+        needed.update(j for j in operands if operations[j].name != operation.name)
+    return {j for j in operations.keys() - needed if operations[j].name in ("and", "or")}
+
+
+def _joined(program: Program, name: str, parts: list[Derived]) -> Derived:
+    """All or any of some conditions. One that settles the matter lets the others have no value."""
+    value = program.combine("min" if name == "and" else "max", [part.value for part in parts])
+    needs = tuple(dict.fromkeys(need for part in parts for need in part.needs))
+    if not needs:
+        return Derived(value)
+    by_one = [
+        _all(program, [part.value < 0.5 if name == "and" else part.value > 0.5, *part.needs])
+        for part in parts
+    ]
+    return Derived(value, (program.combine("or", [*by_one, _all(program, needs)]),))
 
 
 def _looked_up(rule: Rule, program: Program, operation: Operation) -> Derived:
@@ -74,13 +107,6 @@ def _computed(program: Program, name: str, operands: list[Derived]) -> Derived:
             return Derived((x < y).choose(1, 0), needs)
         case "less_equal":
             return Derived((y < x).choose(0, 1), needs)
-        case "and" | "or":
-            settles = [x < 0.5, y < 0.5] if name == "and" else [x > 0.5, y > 0.5]
-            value = program.apply("min" if name == "and" else "max", x, y)
-            if not needs:
-                return Derived(value)
-            by_one = _all(program, [settles[0], *a.needs]) | _all(program, [settles[1], *b.needs])
-            return Derived(value, (by_one | _all(program, needs),))
         case "max" | "min":
             value = program.apply("max" if name == "max" else "min", x, y)
         case "add" | "sub":
