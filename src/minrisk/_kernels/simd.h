@@ -240,4 +240,13 @@ V_INLINE void prefetch(const void *p, intptr_t offset) {
 #endif
 }
 
+/* i + 1, hidden from the compiler so that it cannot unroll the loop. GCC spills a register when it
+ * unrolls one whose sums fill the sixteen of SSE2 or AVX2. */
+V_INLINE intptr_t step_without_unrolling(intptr_t i) {
+#if defined(__GNUC__) && defined(__x86_64__) && !defined(__AVX512F__)
+    __asm__("" : "+r"(i));
+#endif
+    return i + 1;
+}
+
 #endif

@@ -41,6 +41,7 @@ cdef extern from "simd.h" nogil:
     wide w_if_equal(wide, wide, wide, wide)
     void w_unzip(const double*, wide*)
     void prefetch(const void*, Py_ssize_t)
+    Py_ssize_t step_without_unrolling(Py_ssize_t)
 
 cdef extern from "quad.h" nogil:
     ctypedef struct quad:

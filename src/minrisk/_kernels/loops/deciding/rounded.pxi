@@ -70,16 +70,17 @@ cdef inline void multiply_group(
     Py_ssize_t risk_step,
 ) noexcept nogil:
     """Add ROW_GROUP rows times a panel to their risks."""
-    cdef Py_ssize_t i, k
+    cdef Py_ssize_t i, k = 0
     cdef singles p, left, right
     cdef singles sums[ROW_GROUP][2]
     for i in range(ROW_GROUP):
         sums[i][0] = sums[i][1] = s_fill(0)
-    for k in range(depth):
+    while k < depth:
         left, right = s_load(panel + k * WIDE_PANEL), s_load(panel + k * WIDE_PANEL + SINGLE_LANES)
         for i in range(ROW_GROUP):
             p = s_fill(rows[i * row_step + k])
             sums[i][0], sums[i][1] = s_fma(p, left, sums[i][0]), s_fma(p, right, sums[i][1])
+        k = step_without_unrolling(k)
     for i in range(ROW_GROUP):
         s_add_to(risks + i * risk_step, sums[i][0])
         s_add_to(risks + i * risk_step + SINGLE_LANES, sums[i][1])
@@ -176,15 +177,16 @@ cdef inline void multiply_across(
 ) noexcept nogil:
     """The risks of PANEL actions in STRIP vectors of rows. Class k starts at k * step."""
     cdef const float* cells = costs.by_action + first * costs.action_step
-    cdef Py_ssize_t k, a, v
+    cdef Py_ssize_t a, v, k = 0
     cdef singles cost
     cdef singles p[STRIP]
     for a in range(PANEL * STRIP):
         sums[a] = s_fill(0)
-    for k in range(costs.n_classes):
+    while k < costs.n_classes:
         for v in range(STRIP):
             p[v] = s_load(strip + k * step + v * SINGLE_LANES)
         for a in range(PANEL):
             cost = s_fill(cells[a * costs.action_step + k])
             for v in range(STRIP):
                 sums[a * STRIP + v] = s_fma(cost, p[v], sums[a * STRIP + v])
+        k = step_without_unrolling(k)

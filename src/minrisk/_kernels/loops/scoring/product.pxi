@@ -80,7 +80,7 @@ cdef void multiply_tile(
     double* out,
 ) noexcept nogil:
     """Strips past the first `count` rows are left as they were."""
-    cdef Py_ssize_t left, first, i, j, fetched = 0, n_strips = TILE // STRIP_ROWS
+    cdef Py_ssize_t left, first, i, j, stop, fetched = 0, n_strips = TILE // STRIP_ROWS
     cdef const char* ahead = upcoming.data
     cdef Py_ssize_t step = pace(upcoming, depth * n_outputs // PANEL * n_strips)
     cdef wide sums[PANEL * STRIP]
@@ -91,10 +91,12 @@ cdef void multiply_tile(
                     start_sums(offsets + first, sums)
                 else:
                     load_sums(out + first * TILE + i, sums)
-                for j in range(left, min(left + SLAB, depth)):
+                j, stop = left, min(left + SLAB, depth)
+                while j < stop:
                     prefetch(ahead, fetched)
                     fetched += step
                     add_column(tile + j * TILE + i, panels + first * depth + j * PANEL, PANEL, sums)
+                    j = step_without_unrolling(j)
                 store_sums(sums, out + first * TILE + i)
 
 
