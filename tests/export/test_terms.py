@@ -53,8 +53,19 @@ def test_overflow_is_refused_and_large_integers_are_told_apart(agrees):
     assert agrees(policy, rows) == [2, 4, 5]
 
 
+@pytest.fixture
+def patient_spark(engine):
+    """Spark gives up on a deep query unless this is raised, as its error and the manual say."""
+    session, setting = getattr(engine, "session", None), "spark.sql.analyzer.maxIterations"
+    if session is not None:
+        session.conf.set(setting, 1000)
+    yield
+    if session is not None:
+        session.conf.unset(setting)
+
+
 @pytest.mark.slow
-def test_the_largest_expressions(agrees):
+def test_the_largest_expressions(agrees, patient_spark):
     deep, long = col("x"), col("x").clip(0, 1)
     for i in range(50):
         deep = deep / col("x") if i % 2 else deep.clip(i, None)
