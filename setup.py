@@ -26,11 +26,17 @@ MODULES += ["cross_fit", "factorize", "strings", "tallies", "transport", "tree_s
 
 class BuildKernels(build_ext):
     def build_extension(self, extension: Extension) -> None:
-        msvc_target, target = X86_BUILDS.get(extension.name.rpartition(".")[2], ("", ""))
+        name = extension.name.rpartition(".")[2]
+        msvc_target, target = X86_BUILDS.get(name, ("", ""))
         if self.compiler.compiler_type == "msvc":
             flags = ["/O2", "/fp:precise", *msvc_target.split()]
         else:
-            level = ["-O1", "-g1"] if BOUNDS_CHECKS else ["-O3", "-funroll-loops", "-g0"]
+            level = ["-O1", "-g1"] if BOUNDS_CHECKS else ["-O3", "-g0"]
+            # Unrolling makes the wheel larger, and on x86-64 only old processors run the baseline.
+            if not BOUNDS_CHECKS and not (IS_X86_64 and name == "baseline"):
+                level.append("-funroll-loops")
+            if not BOUNDS_CHECKS and TARGET.startswith("linux"):
+                extension.extra_link_args = ["-s"]  # no table of symbols, likewise for size
             # Python's own flags make integers wrap, which hinders the addressing in tight loops.
             # Only v_fma may fuse, so that compilers agree on where rounding happens.
             flags = [*level, "-fno-wrapv", "-ffp-contract=off", *target.split()]
