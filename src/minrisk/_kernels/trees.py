@@ -101,7 +101,7 @@ def lay_out(term: Trees, n_columns: int) -> TreeLayout:
         codes_by_bin=[codes for _, codes in binnings],
         trees=_records(
             np.append(roots, 0),
-            np.append(term.first_classes[order.trees], -1),
+            np.append(term.first_classes[order.trees], np.int64(-1)),
             order.first_leaves,
             sweeps.first_steps,
             sweeps.first_tests,

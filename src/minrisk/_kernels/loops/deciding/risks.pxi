@@ -46,7 +46,9 @@ cdef class RiskSum:
             self.n_actions = costs.n_actions
             self.row_effort += costs.row_effort()
         if taken is not None:
-            self.taken = Rows([np.require(taken, np.int64, "CA") if taken.ndim == 1 else taken])
+            if taken.ndim == 1:
+                taken = np.require(taken, np.int64, ["C", "A"])
+            self.taken = Rows([taken])
             if self.taken.columns.dtype == INT64 and self.taken.columns.stride == sizeof(int64_t):
                 self.goal.taken = <const int64_t*>self.taken.columns.data
         self.weights = None if weights is None else Rows([weights])
