@@ -178,7 +178,7 @@ def _match_by_value(tree: Tree, categories: dict[int, Categories], missing: floa
             continue
         codes = codes[(codes != missing) & (codes < len(known.codes))]
         if tree.missing_goes_right[node] and missing in known.codes:
-            codes = np.append(codes, int(missing))
+            codes = np.append(codes, [int(missing)])
         tree.right_codes[node] = codes
         if not known.are_positions:  # unseen text is read as missing already
             tree.send_unseen_with_missing(node, len(known.codes))

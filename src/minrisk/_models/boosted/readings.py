@@ -68,7 +68,7 @@ def _readings(
         return [ColumnReading(j, order, by_code, by_code.take(codes))]
 
     def reading(order: Order, by_code: Array, by_row: Array | None = None) -> ColumnReading:
-        by_code = np.append(by_code, UNKNOWN).astype(np.uint8)  # for a new category
+        by_code = np.append(by_code, [UNKNOWN]).astype(np.uint8)  # for a new category
         if not totals[-1]:
             by_code[-2] = UNKNOWN
         return ColumnReading(j, order, by_code, by_code.take(codes) if by_row is None else by_row)
