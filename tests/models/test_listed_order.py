@@ -12,6 +12,7 @@ import minrisk
 CLASSES, PLAIN = ["healthy", "cancer"], [[0, 1], [5, 0]]
 X = np.arange(1000.0, 2000, 50).reshape(-1, 1)
 ORDERED = pd.Series(pd.Categorical(["cancer", "healthy"] * 10, CLASSES, ordered=True))
+DIGITS = np.array(["2", "10"] * 10)  # as text, "10" comes first
 MODELS = {
     "counts": lambda: minrisk.HistogramBayes.from_counts(
         [[1, 10, 89], [20, 50, 30]], bins=[1200, 1600], classes=CLASSES
@@ -20,6 +21,11 @@ MODELS = {
     "ordered labels": lambda: minrisk.LDA().fit(X, ORDERED),
     "stream": lambda: minrisk.LDA().partial_fit(X, ORDERED).partial_fit(X, ORDERED.astype(str)),
     "wrapper": lambda: minrisk.MinRiskClassifier(LogisticRegression()).fit(X, ORDERED),
+    "digits": lambda: minrisk.LDA().fit(X, DIGITS),
+    "digits, boosted": lambda: minrisk.BoostedBayes().fit(X, DIGITS),
+    "digits, stream": lambda: minrisk.LDA().partial_fit(X, ["2"] * 20).partial_fit(X, ["10"] * 20),
+    "digits, wrapper": lambda: minrisk.MinRiskClassifier(LogisticRegression()).fit(X, DIGITS),
+    "digits, imported": lambda: minrisk.import_model(LogisticRegression().fit(X, DIGITS)),
 }
 CALLS = {
     "replace": lambda model: model.replace(cost=PLAIN),

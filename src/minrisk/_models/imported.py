@@ -12,6 +12,7 @@ import numpy as np
 
 from .._costs.table import CostTable, per_row_error
 from .._costs.types import CostOrFunction
+from .._decision.classes import other_order
 from .._decision.posteriors import prior_factors
 from .._decision.priors import plain_priors, read_priors
 from .._formula import Linear, Trees
@@ -265,11 +266,10 @@ def import_into(
     source = build_source(_with_classes_in_order(translation, order), labels[order])
     _check_against_source(source, translation, order)
     is_declared = classes is not None or (order != np.arange(len(order))).any()
+    declared = other_order(source.classes, labels.tolist() if is_declared else None)
     setting = find_reweighting(_unwrapped(model))
-    imported._attach(
-        source, None if setting is None else str(setting), labels.tolist() if is_declared else None
-    )
-    imported._check_label_order(source.classes, imported._require_fit().declared)
+    imported._attach(source, None if setting is None else str(setting), declared)
+    imported._check_label_order(source.classes, declared)
     imported._check_cost_and_priors(imported._require_fit())
     return imported
 

@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from .._costs.types import CostOrFunction
+from .._decision.classes import other_order
 from .._inputs.alignment import check_aligned
 from .._inputs.frames import frame_names, is_frame, pandas_index
 from .._inputs.labels import positions_of, read_classes, read_target, spread
@@ -114,7 +115,7 @@ class MinRiskClassifier(Classifier[FittedWrapper]):
         weights = spread(target.class_weights, np.array(places), len(classes))
         names = frame_names(X, "X") if is_frame(X) else None
         balanced = (weights > 0) / np.count_nonzero(weights) if is_balanced else None
-        declared = declared_order(inner) or target.declared
+        declared = other_order(classes, declared_order(inner) or target.declared)
         fitted = FittedWrapper(
             self._unfitted(), classes, weights, None, inner, names, balanced, declared=declared
         )

@@ -33,7 +33,7 @@ class Fitted(ABC):
     classes: Array
     class_weights: Floats
     function_actions: Array | None  # the actions that a cost function gave in training
-    # The classes as the user listed them. A cost or priors without labels could follow this order.
+    # The classes as the user lists them. A cost or priors without labels could follow this order.
     declared: list[Any] | None = field(default=None, kw_only=True)
 
     @property

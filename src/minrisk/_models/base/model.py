@@ -109,10 +109,8 @@ class Model(Classifier[FittedModel], ABC, Generic[S]):
 
     def _fitted_to(self, summary: Summary, actions: Array | None = None) -> FittedModel:
         """Make the fit from a summary. Call it on an unfitted twin, which the fit keeps."""
-        weights = summary.statistics.class_weights
-        return FittedModel(
-            self, summary.classes, weights, actions, summary.settled(), declared=summary.declared
-        )
+        kept, weights = summary.settled(), summary.statistics.class_weights
+        return FittedModel(self, kept.classes, weights, actions, kept, declared=kept.declared)
 
     def _finish(self, summary: Summary, function_cost: Cost | None) -> FittedModel:
         fitted = self._fitted_to(summary)

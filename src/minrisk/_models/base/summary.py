@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 
+from ..._decision.classes import other_order
 from ..._inputs.batch import Batch
 from ..._inputs.labels import Target, positions_of, sorted_union, weigh_classes
 from ..._inputs.messages import show_all
@@ -114,7 +115,8 @@ class Summary(NamedTuple):
         # A stored or given model knows only its weight.
         n_used = self.n_used or round(min(self.statistics.class_weights.sum(), 2**62))
         skipped = Skipped(self.skipped.weights)
-        return self._replace(n_rows=0, n_used=n_used, skipped=skipped)
+        declared = other_order(self.classes, self.declared) if self.n_rows else self.declared
+        return self._replace(n_rows=0, n_used=n_used, skipped=skipped, declared=declared)
 
     def with_classes(self, classes: Array, are_fixed: bool = False) -> Summary:
         statistics = self.statistics
