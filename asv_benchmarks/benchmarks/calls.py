@@ -30,7 +30,8 @@ MODELS = {
         lambda d: (d.codes, d.y),
     ),
     "Gaussian": (lambda: minrisk.NaiveBayes(kinds="gaussian"), lambda d: (d.X, d.y)),
-    "LDA": (minrisk.LDA, lambda d: (d.X, d.y)),
+    # By default it shrinks where there are under two rows a column, and its peer does not.
+    "LDA": (lambda: minrisk.LDA(shrinkage=1e-12), lambda d: (d.X, d.y)),
     "QDA": (minrisk.QDA, lambda d: (d.X, d.y)),
     "multinomial": (minrisk.MultinomialBayes, lambda d: d.documents),
     "mixed frame": (
