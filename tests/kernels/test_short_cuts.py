@@ -1,4 +1,4 @@
-"""Each short cut for given probabilities, against the general loop and against the reference."""
+"""Each short cut, against the general loop and against the reference."""
 
 import numpy as np
 import pytest
@@ -165,3 +165,14 @@ def test_shifted_priors(problem, rng):
     assert_allclose(
         minrisk.shift_priors(proba, old, new), expected[:, 1] if proba.ndim == 1 else expected
     )
+
+
+@pytest.mark.parametrize("scale", [1e-13, 1, 700])
+def test_two_posteriors_have_the_bits_of_the_general_loop(loops, scale):
+    scores = np.random.default_rng(0).normal(scale=scale, size=(301, 3))
+    scores[::7, 0] = scores[1::7, 1] = -np.inf
+    scores[:, 2] = -np.inf  # an impossible third class changes only the loop that is taken
+    of_two, of_three = (
+        minrisk.posterior(scores[:, :n], out=np.empty((len(scores), n))) for n in (2, 3)
+    )
+    assert_array_equal(of_two, of_three[:, :2])

@@ -68,6 +68,28 @@ cdef inline vec odds_of(vec score, vec best, double tie, bint keep_possible) noe
     return odds
 
 
+cdef inline void to_two_posteriors(
+    double* scores, double tie, bint keep_possible, Upcoming* upcoming
+) noexcept nogil:
+    """`to_posteriors` with the same bits from half the exponentials: the best class has odds 1."""
+    cdef const char* ahead = upcoming.data
+    cdef Py_ssize_t i, step = pace(upcoming, TILE // LANES)
+    cdef double lesser_odds[TILE]
+    cdef vec first, second, odds, greater, lesser, is_first_lesser
+    for i from 0 <= i < TILE by LANES:
+        prefetch(ahead, i // LANES * step)
+        first, second = v_load(scores + i), v_load(scores + TILE + i)
+        odds = odds_of(v_min(first, second), v_max(first, second), tie, keep_possible)
+        v_store(lesser_odds + i, odds)
+    for i from 0 <= i < TILE by LANES:
+        odds = v_load(lesser_odds + i)
+        greater = v_div(v_fill(1), v_add(v_fill(1), odds))
+        lesser = v_mul(odds, greater)
+        is_first_lesser = v_less(v_load(scores + i), v_load(scores + TILE + i))
+        v_store(scores + i, v_select(is_first_lesser, lesser, greater))
+        v_store(scores + TILE + i, v_select(is_first_lesser, greater, lesser))
+
+
 cdef inline void to_posteriors(
     double* scores,
     const double* best,
@@ -76,6 +98,9 @@ cdef inline void to_posteriors(
     bint keep_possible,
     Upcoming* upcoming,
 ) noexcept nogil:
+    if n_classes == 2:
+        to_two_posteriors(scores, tie, keep_possible, upcoming)
+        return
     cdef const char* ahead = upcoming.data
     cdef Py_ssize_t i, k, fetched = 0, step = pace(upcoming, n_classes * (TILE // LANES))
     cdef double totals[TILE]
