@@ -2,8 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from contextvars import ContextVar
 from types import FrameType
 from typing import Any
@@ -45,25 +44,33 @@ def warn(notes: str | list[str], category: type[Warning] = DataWarning) -> None:
     warnings.warn("\n".join(notes[:20] + more), category, stacklevel=level)
 
 
-@contextmanager
-def collecting(notes: list[str], category: type[Warning] = DataWarning) -> Iterator[list[str]]:
+# These two are classes because every prediction enters one, and a generator costs microseconds.
+class collecting:
     """Add to `notes` what would have been warnings, so that the caller can warn once."""
-    categories = [category]
-    token = _diverted_notes.set((notes, categories))
-    try:
-        yield notes
-    finally:
+
+    def __init__(self, notes: list[str], category: type[Warning] = DataWarning) -> None:
+        self.notes, self.categories = notes, [category]
+
+    def __enter__(self) -> list[str]:
+        self.token = _diverted_notes.set((self.notes, self.categories))
+        return self.notes
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         # A thread or task that began in here may have a copy of the context, which it keeps.
-        categories.clear()
-        _diverted_notes.reset(token)
+        self.categories.clear()
+        _diverted_notes.reset(self.token)
 
 
-@contextmanager
-def one_warning() -> Iterator[None]:
+class one_warning(collecting):
     """Warn once for all the notes inside, unless an error makes them moot."""
-    with collecting([]) as notes:
-        yield
-    warn(notes)
+
+    def __init__(self) -> None:
+        self.notes, self.categories = [], [DataWarning]
+
+    def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
+        super().__exit__(error_type)
+        if self.notes and error_type is None:
+            warn(self.notes)
 
 
 def show(value: Any) -> str:
