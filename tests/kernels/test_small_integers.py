@@ -78,6 +78,16 @@ def test_an_unseen_category_is_averaged_out_with_a_warning():
         assert_array_equal(model.predict_proba(X), model.predict_proba(X.astype("f8")))
 
 
+def test_kept_decisions_do_not_outlive_their_cost_or_priors():
+    X = np.zeros((20_000, 1), np.uint8)
+    model = minrisk.HistogramBayes.from_counts([[3, 1], [1, 3]], bins=[1])
+    assert not model.predict(X).any()  # class 1 has a probability of 1/4
+    assert model.predict(X, cost=[[0, 1], [5, 0]]).all()
+    assert model.replace(priors=[0.1, 0.9]).predict(X).all()
+    assert not model.predict(X).any()
+    assert model.set_params(cost=[[0, 1], [5, 0]]).predict(X).all()
+
+
 def test_an_impossible_cell_is_an_error_only_for_its_rows():
     model = HistogramBayes.from_counts([[3, 0, 1], [1, 0, 3]], bins=[10, 20])
     X = np.tile(np.uint8([[5], [25]]), (10_000, 1))

@@ -31,9 +31,8 @@ def answer_by_cell(rule: Rule, given: SourceRows, output: int, positions: bool) 
     cells = isa.loops.CellLayout(encoder, term.groups, 1, True)
     if not isa.loops.ValuePlaces.suits(cells, rows):
         return None
-    labels = np.arange(len(rule.actions)) if positions else rule.actions
     try:
-        answers = _answer_cells(rule, term, output, labels)
+        answers = _answer_cells(rule, term, output, positions)
     except KernelFault:  # some cell has no answer, which is an error only if a row falls in it
         return None
     items = np.arange(len(answers)) if answers.dtype.hasobject else answers
@@ -44,8 +43,17 @@ def answer_by_cell(rule: Rule, given: SourceRows, output: int, positions: bool) 
     return out if items is answers else answers.take(out)
 
 
-def _answer_cells(rule: Rule, term: Lookup, output: int, labels: Array) -> Array:
+def _answer_cells(rule: Rule, term: Lookup, output: int, positions: bool) -> Array:
+    """Only decisions are kept for the next call, since other answers are as large as the table."""
+    if output != DECISIONS:
+        return _run_on_cells(rule, term, output, None)
+    if positions not in rule.cell_decisions:
+        labels = np.arange(len(rule.actions)) if positions else rule.actions
+        rule.cell_decisions[positions] = _run_on_cells(rule, term, output, labels)
+    return rule.cell_decisions[positions]
+
+
+def _run_on_cells(rule: Rule, term: Lookup, output: int, actions: Array | None) -> Array:
     scorer = isa.loops.GivenScores(len(rule.classes))
     scores = isa.loops.Rows(term.cells[:-1])  # the last cell is for rows with a missing value
-    actions = labels if output == DECISIONS else None
     return prediction.run_pipeline(scorer, scores, rule.pipeline, None, output, actions)[0]

@@ -66,6 +66,8 @@ class Rule:
     fallback: int | None = None
     # The short cut of `run` for small arrays, by their number of columns.
     array_calls: dict[int, ArrayCall | None] = field(default_factory=dict, init=False, repr=False)
+    # The decision in each cell of a joint table, by whether it is given as a position.
+    cell_decisions: dict[bool, Array] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def classes(self) -> Array:
