@@ -214,9 +214,11 @@ def check_order(first: ClassOrder, second: ClassOrder, plain: list[PlainArray]) 
 
 def other_order(classes: Array, declared: list[Any] | None) -> list[Any] | None:
     """The order that a fit remembers: the `declared` one, or that of numbers written as text."""
+    if declared:
+        return declared
     labels = classes.tolist()
     natural = natural_order(labels)
-    return declared or (None if natural == labels else natural)
+    return None if natural == labels else natural
 
 
 def check_label_order(classes: Array, declared: list[Any] | None, plain: list[PlainArray]) -> None:

@@ -8,7 +8,7 @@ from .._costs.cached_calls import cache_call
 from .._costs.cost import ZERO_ONE
 from .._costs.types import CostLike
 from .._inputs.arrays import position_dtype
-from .._inputs.messages import collecting, warn
+from .._inputs.messages import one_warning
 from .._kernels import isa, prediction
 from .._kernels.types import Array, Floats
 from .proba import read_proba
@@ -91,11 +91,10 @@ def decide(
             return result
     if out is not None and not indices:
         raise ValueError("out needs indices=True")
-    with collecting([]) as warnings:
+    with one_warning() as warnings:
         given = read_proba(
             proba, cost, classes, positive, axis=axis, logits=logits, multilabel=multilabel
         )
-    warn(warnings)
     actions = given.costs.actions
     if indices:
         actions = np.arange(len(actions), dtype=position_dtype(out, len(actions)))

@@ -65,7 +65,7 @@ class one_warning(collecting):
     """Warn once for all the notes inside, unless an error makes them moot."""
 
     def __init__(self) -> None:
-        self.notes, self.categories = [], [DataWarning]
+        super().__init__([])
 
     def __exit__(self, error_type: type[BaseException] | None, *details: object) -> None:
         super().__exit__(error_type)

@@ -13,7 +13,7 @@ from .._costs.table import CostTable, bound
 from .._inputs.arrays import read_number
 from .._inputs.categories import sorted_categories
 from .._inputs.labels import plain_label, positions_of
-from .._inputs.messages import show
+from .._inputs.messages import show, show_all, warn
 from .._inputs.picking import Picker, read_key
 from .._kernels.types import Array, Floats
 from .._storage.registry import StoredType, register
@@ -267,6 +267,14 @@ def groups_of(X: Picker, j: int) -> tuple[Array, Array]:
     if levels.dtype.kind == "f" and np.isinf(levels).any():
         X.numbers(j)  # which names the row, unless that gets a policy's fallback
     return sorted_categories(codes, levels, column.content == "text")
+
+
+def warn_of_new_groups(limit: AnyLimit, place: str, groups: list[Any]) -> None:
+    charged = "no price" if isinstance(limit, Parity) else "the highest price"
+    warn(
+        f"{place} has groups that are new or missing: {show_all(groups, 5)}. They get "
+        f"{charged} of {limit!r}, but the limit is not kept there"
+    )
 
 
 def _register(kind: type[AnyLimit], name: str) -> None:

@@ -9,7 +9,7 @@ from .._inputs.messages import show_all, warn
 from .._kernels.types import Array, Floats
 from .._limits.caps import Cap
 from .._limits.counting import Population, caps_of
-from .._limits.limit import AnyLimit, Parity, groups_of, place_limit, sizes_of
+from .._limits.limit import AnyLimit, Parity, groups_of, place_limit, sizes_of, warn_of_new_groups
 from .._limits.paths import HIGHEST_PRICE
 from .fitted import LimitPrices
 
@@ -34,12 +34,7 @@ def rows_left_out(limit: AnyLimit, costs: CostTable, rows: Population, is_refuse
     is_left_out: Array = ~np.append(is_kept, False).take(codes)
     if len(new := np.unique(codes[is_left_out & ~is_refused])):
         names = [*groups.tolist(), None]
-        charged = "no price" if isinstance(limit, Parity) else "the highest price"
-        warn(
-            f"{rows.X.place(j)} has groups that are new or missing: "
-            f"{show_all([names[code] for code in new], 5)}. They get {charged} of {limit!r}, but "
-            "the limit is not kept there"
-        )
+        warn_of_new_groups(limit, rows.X.place(j), [names[code] for code in new])
     return is_left_out
 
 

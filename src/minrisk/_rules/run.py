@@ -10,14 +10,14 @@ from .._costs.values import check_kind, codes_in
 from .._decision.priors import log_of
 from .._inputs.arrays import deliver, direct_target
 from .._inputs.categories import find_categories, positions_in
-from .._inputs.messages import collecting, one_warning, show_all, warn
+from .._inputs.messages import collecting, one_warning, show_all
 from .._inputs.picking import Picker
 from .._inputs.table import Table
 from .._kernels import isa, prediction
 from .._kernels.baseline import ArrayCall, Fault, Rows
 from .._kernels.prediction import DECISIONS, LOG_JOINT, LOG_PROBA, PROBA, RISKS
 from .._kernels.types import Array, Floats, KernelFault, with_recovery
-from .._limits.limit import Parity, groups_of, sizes_of
+from .._limits.limit import groups_of, sizes_of, warn_of_new_groups
 from .cell_answers import answer_by_cell
 from .rule import Rule
 from .scoring import Scoring
@@ -188,7 +188,7 @@ def _run_kernel(
         if unseen := job.unseen_columns():
             rule.source.warn_of_unseen(given, unseen)
         if job.has_new_group:
-            _warn_of_new_groups(rule, rule.inputs.picker(X))
+            _report_new_groups(rule, rule.inputs.picker(X))
         return result
 
     return Answers(with_recovery(attempt, given, partial(_recovered, rule, X)), refused)
@@ -279,7 +279,7 @@ def _cost_error(rule: Rule, X: Any, fault: KernelFault) -> ValueError:
     return rule.costs.without_expressions().error(fault) or no_action_error(fault.row)
 
 
-def _warn_of_new_groups(rule: Rule, X: Picker) -> None:
+def _report_new_groups(rule: Rule, X: Picker) -> None:
     for price in rule.prices:
         if price.limit.per is None:
             continue
@@ -289,8 +289,4 @@ def _warn_of_new_groups(rule: Rule, X: Picker) -> None:
         is_new = np.isnan(price.amounts[find_categories(groups, known)])
         new = groups[is_new].tolist() + ([None] if codes.min() < 0 else [])
         if new:
-            charged = "no price" if isinstance(price.limit, Parity) else "the highest price"
-            warn(
-                f"{X.place(j)} has groups that are new or missing: {show_all(new, 5)}. They get "
-                f"{charged} of {price.limit!r}, but the limit is not kept there"
-            )
+            warn_of_new_groups(price.limit, X.place(j), new)
